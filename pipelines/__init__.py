@@ -1,0 +1,1 @@
+"""The DAGs: wiring, running, compiling and submitting."""

@@ -1,0 +1,23 @@
+"""User vectors and click, conversion and churn models from a raw behaviour log."""
+
+import importlib
+import os
+from typing import Any
+
+# Set before any of these libraries loads: the product sends no telemetry.
+os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
+
+# Loaded on first use, so that `import ugl` costs nothing.
+_EXPORTS = {
+    "Config": "ugl.config",
+    "InputError": "ugl.schema.errors",
+    "UglError": "ugl.schema.errors",
+}
+__all__ = list(_EXPORTS)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _EXPORTS:
+        raise AttributeError(f"module 'ugl' has no attribute {name!r}")
+    return getattr(importlib.import_module(_EXPORTS[name]), name)

@@ -1,0 +1,5 @@
+import sys
+
+from ugl.cli import main
+
+sys.exit(main())

@@ -1,0 +1,5 @@
+from ugl.config.base import Settings
+
+
+class PromotionConfig(Settings):
+    pass

@@ -1,0 +1,1 @@
+"""Users' tables: reading, checking, splitting and indexing."""

@@ -1,0 +1,1 @@
+"""Metrics, selection, promotion and the report."""

@@ -1,0 +1,1 @@
+"""Names, formats and errors that every layer shares."""

@@ -1,0 +1,62 @@
+"""What the stages tell each other, as JSON beside their files."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import ClassVar, Literal, Self
+
+from pydantic import BaseModel
+
+
+class Record(BaseModel):
+    file_name: ClassVar[str]
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        return cls.model_validate_json((folder / cls.file_name).read_bytes())
+
+    def write(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / self.file_name).write_text(self.model_dump_json(indent=1), encoding="utf-8")
+
+
+class Task(BaseModel):
+    """What the labels mean. Two scorers can be compared only when their tasks are equal."""
+
+    name: str
+    kind: Literal["labels", "churn", "conversion", "category", "sampled_clicks"]
+    has_item: bool
+    horizon_days: float | None = None
+
+
+class Manifest(Record):
+    """An ingested dataset."""
+
+    file_name = "manifest.json"
+
+    fingerprint: str
+    as_of: datetime
+    valid_start: datetime
+    test_start: datetime
+    task: Task
+    side_tasks: list[Task] = []
+    counts: dict[str, int] = {}
+    notes: list[str] = []
+
+
+class ModelResult(Record):
+    """One fitted model. Its folder also holds `scores.parquet`, unless it failed or does not apply."""
+
+    file_name = "result.json"
+
+    name: str
+    role: Literal["encoder", "baseline", "downstream", "scorer"]
+    valid_auc: float | None = None
+    failure: str | None = None
+    curves: dict[str, list[tuple[int, float]]] = {}
+    side_task_auc: dict[str, float] = {}
+    # What validation chose (steps, rounds, leaves), for the refit.
+    chosen: dict[str, float] = {}
+    notes: list[str] = []
+    # The scorer's alone.
+    winner: str | None = None
+    weights: dict[str, float] = {}

@@ -1,0 +1,16 @@
+"""The canonical tables. IDs are text and times are UTC microseconds, always."""
+
+import pyarrow as pa
+
+TIME = pa.timestamp("us", "UTC")
+DAY = 86_400_000_000
+SPLITS = ("train", "valid", "test")
+
+# What a log without an action, item or source column holds there.
+ONLY_ACTION, ONLY_ITEM, NO_SOURCE = "event", "item", ""
+
+EVENTS = pa.schema(
+    [("user_id", pa.string()), ("action", pa.string()), ("item_id", pa.string()), ("ts", TIME), ("source", pa.string())]
+)
+# Every other column of a label table is context.
+LABEL_COLUMNS = ("user_id", "item_id", "ts", "label", "split")

@@ -1,0 +1,1 @@
+"""One plain function per pipeline stage: paths and config in, files out."""
