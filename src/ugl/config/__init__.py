@@ -1,18 +1,59 @@
 """The experiment's config."""
 
+from typing import Annotated, Self
+
+from pydantic import Field, PositiveFloat, StringConstraints, model_validator
+
 from ugl.config.base import Settings
 from ugl.config.inputs import InputConfig, TaskConfig, ValidationConfig
-from ugl.config.modelling import LifecycleConfig
+from ugl.config.modelling import (
+    AdfmConfig,
+    EncoderConfig,
+    FinetuneConfig,
+    LifecycleConfig,
+    PretrainConfig,
+    ScorerConfig,
+    TreesConfig,
+)
+from ugl.config.objectives import OBJECTIVES, TERMS
 from ugl.config.promotion import PromotionConfig
 from ugl.config.serving import ServingConfig
 
+ObjectiveName = Annotated[str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9+_-]{0,39}$")]
+
 
 class Config(Settings):
-    seed: int = 0
-    candidates: tuple[str, ...] = ("ugl", "msdp", "ugl+msdp", "scratch")
+    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    candidates: Annotated[tuple[str, ...], Field(min_length=1)] = ("ugl", "msdp", "ugl+msdp", "scratch")
+    objectives: dict[ObjectiveName, dict[str, PositiveFloat]] = {}
+    """Objectives of one's own: term weights by built-in name or `module:attribute`."""
     input: InputConfig = InputConfig()
     task: TaskConfig = TaskConfig()
     validation: ValidationConfig = ValidationConfig()
     lifecycle: LifecycleConfig = LifecycleConfig()
+    encoder: EncoderConfig = EncoderConfig()
+    pretrain: PretrainConfig = PretrainConfig()
+    finetune: FinetuneConfig = FinetuneConfig()
+    adfm: AdfmConfig = AdfmConfig()
+    trees: TreesConfig = TreesConfig()
+    scorer: ScorerConfig = ScorerConfig()
     promotion: PromotionConfig = PromotionConfig()
     serving: ServingConfig = ServingConfig()
+
+    def terms(self, candidate: str) -> dict[str, float]:
+        return (OBJECTIVES | self.objectives)[candidate]
+
+    @model_validator(mode="after")
+    def _names_exist(self) -> Self:
+        known = OBJECTIVES | self.objectives
+        if taken := self.objectives.keys() & {*OBJECTIVES, "trees", "forecast", "adfm", "scorer"}:
+            raise ValueError(f"the name {min(taken)!r} is taken; give your objective another")
+        if len(set(self.candidates)) < len(self.candidates):
+            raise ValueError("a candidate is listed twice")
+        for candidate in self.candidates:
+            if candidate not in known:
+                raise ValueError(f"unknown candidate {candidate!r}; choose from {', '.join(known)}")
+            for term in known[candidate]:
+                if term not in TERMS and ":" not in term:
+                    raise ValueError(f"unknown term {term!r}; choose from {', '.join(TERMS)}, or give module:attribute")
+        return self

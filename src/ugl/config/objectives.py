@@ -1,0 +1,16 @@
+"""Objectives by name, each a weighted sum of loss terms."""
+
+OBJECTIVES: dict[str, dict[str, float]] = {
+    "scratch": {},
+    "ugl": {"masked_by_rarity": 1},
+    "msdp": {"prompted_occurrence": 1, "consistency": 0.1},
+    "ugl+msdp": {"masked_by_rarity": 0.3, "prompted_occurrence": 1, "consistency": 0.1},
+    "bert4rec": {"masked_uniformly": 1},
+    "ptum": {"masked_uniformly": 1, "next_events": 1},
+    "userbert": {"masked_uniformly": 1, "period_contrast": 1},
+    "sumn": {"static_frequency": 1},
+    "static-dp": {"static_occurrence": 1},
+    "multi-sumn": {"multi_frequency": 1},
+    "multi-dp": {"multi_occurrence": 1},
+}
+TERMS = sorted({term for terms in OBJECTIVES.values() for term in terms})

@@ -1,0 +1,127 @@
+"""The event log as sorted integer arrays, for compiled kernels."""
+
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ugl.data.segments import group_order, search_segments, sort_segments
+from ugl.schema.tables import TIME
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def micros(moment: datetime) -> int:
+    return (moment - EPOCH) // timedelta(microseconds=1)
+
+
+def times(column: pa.ChunkedArray) -> np.ndarray:
+    return column.cast(TIME).cast(pa.int64()).to_numpy()
+
+
+def positions(values: pa.Array | pa.ChunkedArray, names: pa.Array) -> np.ndarray:
+    """Where each value stands among `names`; -1 if it does not."""
+    return np.asarray(pc.index_in(values.cast(pa.string()), value_set=names).fill_null(-1))
+
+
+def _encode(column: pa.ChunkedArray, more: pa.ChunkedArray | None = None) -> tuple[pa.Array, np.ndarray]:
+    """Sorted names and a code per value, so that neither depends on row order."""
+    encoded = pc.dictionary_encode(column).combine_chunks()
+    seen = encoded.dictionary.cast(pa.string())
+    names = pa.chunked_array([seen, *([] if more is None else more.cast(pa.string()).chunks)]).unique().sort()
+    return names, positions(seen, names)[encoded.indices.to_numpy()]
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Questions to a log: a user as of a time, and perhaps an item, all in the log's codes."""
+
+    user: np.ndarray
+    ts: np.ndarray
+    item: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.user)
+
+    def __getitem__(self, which: np.ndarray | slice) -> "Rows":
+        return Rows(self.user[which], self.ts[which], None if self.item is None else self.item[which])
+
+    def moments(self) -> tuple["Rows", np.ndarray]:
+        """The distinct (user, time) pairs, and each row's place among them."""
+        order = np.lexsort((self.ts, self.user))
+        user, ts = self.user[order], self.ts[order]
+        opens = np.ones(len(self), bool)
+        opens[1:] = (user[1:] != user[:-1]) | (ts[1:] != ts[:-1])
+        place = np.empty(len(self), np.int64)
+        place[order] = opens.cumsum() - 1
+        return Rows(user[opens], ts[opens]), place
+
+
+@dataclass(frozen=True)
+class EventLog:
+    """Events ordered by user, time, action, item and source. User u owns `offsets[u]:offsets[u + 1]`."""
+
+    users: pa.Array
+    actions: pa.Array
+    items: pa.Array
+    sources: pa.Array
+    offsets: np.ndarray
+    ts: np.ndarray
+    action: np.ndarray
+    item: np.ndarray
+    source: np.ndarray
+
+    @classmethod
+    def of(cls, events: pa.Table, rows: pa.Table | None = None) -> Self:
+        """Index `events`. Users and items that only `rows` name get codes too."""
+        asked = {} if rows is None else dict(zip(rows.column_names, rows.columns, strict=True))
+        users, user = _encode(events["user_id"], asked.get("user_id"))
+        items, item = _encode(events["item_id"], asked.get("item_id"))
+        actions, action = _encode(events["action"])
+        sources, source = _encode(events["source"])
+        order, offsets = group_order(user, len(users))
+        ts = times(events["ts"])[order]
+        behaviour = ((action.astype(np.int64) * len(items) + item) * len(sources) + source)[order]
+        within = sort_segments(offsets, ts, behaviour)
+        order = order[within]
+        return cls(users, actions, items, sources, offsets, ts[within], action[order], item[order], source[order])
+
+    def __len__(self) -> int:
+        return len(self.ts)
+
+    @property
+    def user(self) -> np.ndarray:
+        return np.repeat(np.arange(len(self.users), dtype=np.int32), np.diff(self.offsets))
+
+    @property
+    def pair(self) -> np.ndarray:
+        """One key per (action, item), in the order of their names."""
+        return self.action.astype(np.int64) * len(self.items) + self.item
+
+    def where(self, keep: np.ndarray) -> Self:
+        """The events marked in `keep`, under the same codes."""
+        kept = np.flatnonzero(keep)
+        columns = {name: getattr(self, name)[kept] for name in ("ts", "action", "item", "source")}
+        return replace(self, offsets=np.searchsorted(kept, self.offsets), **columns)
+
+    def before(self, moment: int) -> Self:
+        return self.where(self.ts < moment)
+
+    def rows(self, table: pa.Table) -> Rows:
+        """The rows of the table that was passed to `of`, in codes."""
+        item = positions(table["item_id"], self.items) if "item_id" in table.column_names else None
+        return Rows(positions(table["user_id"], self.users), times(table["ts"]), item)
+
+    def everyone(self, as_of: datetime) -> Rows:
+        """A row for each user with an event before `as_of`."""
+        rows = Rows(np.arange(len(self.users), dtype=np.int32), np.full(len(self.users), micros(as_of)))
+        first, end = self.spans(rows)
+        return rows[end > first]
+
+    def spans(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+        """Per row, the range of its user's events strictly before its time."""
+        first = self.offsets[rows.user]
+        return first, search_segments(self.ts, first, self.offsets[rows.user + 1], rows.ts)

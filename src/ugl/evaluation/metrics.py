@@ -1,0 +1,40 @@
+"""Ranking and probability metrics. Each is None where it is undefined, as with one class."""
+
+import numpy as np
+
+
+def _group_auc(y: np.ndarray, score: np.ndarray, group: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """AUC and size of each group that has both classes. Tied scores share their mean rank."""
+    order = np.lexsort((score, group))
+    y, score, group = np.asarray(y, np.float64)[order], np.asarray(score)[order], group[order]
+    opens = np.ones(len(y), bool)
+    opens[1:] = (score[1:] != score[:-1]) | (group[1:] != group[:-1])
+    tie, size = opens.cumsum() - 1, np.bincount(group)
+    rank = (np.flatnonzero(opens) + (np.bincount(tie) + 1) / 2)[tie] - (size.cumsum() - size)[group]
+    positives = np.bincount(group, y)
+    pairs = positives * (size - positives)
+    wins = np.bincount(group, y * rank) - positives * (positives + 1) / 2
+    return wins[pairs > 0] / pairs[pairs > 0], size[pairs > 0]
+
+
+def user_auc(y: np.ndarray, score: np.ndarray, users: np.ndarray) -> float | None:
+    """The mean of each user's own AUC, weighted by their rows."""
+    aucs, sizes = _group_auc(y, score, np.unique(users, return_inverse=True)[1])
+    return float(np.average(aucs, weights=sizes)) if len(aucs) else None
+
+
+def auc(y: np.ndarray, score: np.ndarray) -> float | None:
+    return user_auc(y, score, np.zeros(len(y), np.int8))
+
+
+def class_auc(y: np.ndarray, scores: np.ndarray) -> float | None:
+    """Each class against the rest, weighted by its rows."""
+    classes, sizes = np.unique(y, return_counts=True)
+    if len(classes) < 2:
+        return None
+    return float(np.average([auc(y == name, scores[:, name]) or 0 for name in classes], weights=sizes))
+
+
+def log_loss(y: np.ndarray, score: np.ndarray) -> float | None:
+    likelihood = np.where(np.asarray(y) == 1, score, 1 - np.asarray(score, np.float64))
+    return float(-np.log(likelihood.clip(1e-7)).mean()) if len(y) else None
