@@ -7,6 +7,7 @@ from typing import Any
 # Set before any of these libraries loads: the product sends no telemetry.
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
+os.environ.setdefault("MLFLOW_DISABLE_AGENT_HINT", "true")
 
 # Loaded on first use, so that `import ugl` costs nothing.
 _EXPORTS = {
