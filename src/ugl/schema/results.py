@@ -6,6 +6,9 @@ from typing import ClassVar, Literal, Self
 
 from pydantic import BaseModel
 
+# How the name of a task on the simulator's log begins.
+SIMULATED = "simulated"
+
 
 class Record(BaseModel):
     file_name: ClassVar[str]
@@ -26,6 +29,10 @@ class Task(BaseModel):
     kind: Literal["labels", "churn", "conversion", "category", "sampled_clicks"]
     has_item: bool
     horizon_days: float | None = None
+
+    @property
+    def simulated(self) -> bool:
+        return self.name.startswith(SIMULATED)
 
 
 class Manifest(Record):
