@@ -1,15 +1,117 @@
 """Settings of reading, labelling and validating."""
 
+import codecs
+from datetime import date, datetime
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_validator
+
 from ugl.config.base import Settings
 
 
-class InputConfig(Settings):
-    pass
+def _known_zone(name: str) -> str:
+    try:
+        return ZoneInfo(name).key
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"{name!r} is no time zone; use a name such as UTC or Europe/Berlin") from None
 
 
-class TaskConfig(Settings):
-    pass
+def _known_encoding(name: str) -> str:
+    try:
+        return codecs.lookup(name).name
+    except LookupError:
+        raise ValueError(f"{name!r} is no encoding; use a name such as utf-8, utf-16 or cp1252") from None
+
+
+def _as_text(value: Any) -> Any:
+    """YAML turns an unquoted time into a date or a number."""
+    return str(value) if isinstance(value, date | datetime | int) else value
+
+
+Column = Literal["user_id", "action", "item_id", "ts", "source", "event_id", "label", "split"]
+Share = Annotated[float, Field(ge=0, le=1)]
+Horizon = Annotated[float, Field(ge=0.001, le=3650)]
+
+
+class FileFormat(Settings):
+    """How to read a table. All but `columns` matter for text only."""
+
+    columns: dict[Column, str | None] = Field(default_factory=dict)
+    """ugl's name for a column, and the file's. Null says that the file has no such column."""
+    timezone: Annotated[str, AfterValidator(_known_zone)] = "UTC"
+    """The zone of times that name none."""
+    date_order: Literal["day_first", "month_first"] | None = None
+    """Needed only when no date in the column settles it."""
+    time_format: str | None = None
+    """A strptime format, for times in none of the usual forms."""
+    encoding: Annotated[str, AfterValidator(_known_encoding)] = "utf-8"
+
+
+class InputFile(FileFormat):
+    """A file, folder or glob. What it leaves at the default is taken from the `input` section."""
+
+    path: str
+    source: str | None = None
+    """The behaviour source of its events, unless a column says."""
+    action: str | None = None
+    """The action of its events, unless a column says."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_path(cls, value: Any) -> Any:
+        return {"path": value} if isinstance(value, str) else value
+
+
+class InputConfig(FileFormat):
+    events: Annotated[
+        tuple[InputFile, ...], BeforeValidator(lambda value: [value] if isinstance(value, str | dict) else value)
+    ] = ()
+    labels: InputFile | None = None
+    items: InputFile | None = None
+    users: InputFile | None = None
+    as_of: Annotated[str | None, BeforeValidator(_as_text)] = None
+    """Train on the events before this time. By default, just after the last plausible event."""
+    max_bad_share: Share = 0.02
+    """The share of a table's rows that may be set aside before reading stops."""
+
+
+class LogTask(Settings):
+    """A task whose labels come from the log."""
+
+    kind: Literal["churn", "conversion", "category", "sampled_clicks"]
+    horizon_days: Horizon | None = None
+    """The length of the outcome window. By default 14 days, or less on a short log."""
+    action: str | None = None
+    """The action that counts as a conversion or a click; for churn and category, the only one that counts."""
+    item: str | None = None
+    """Count this item's events alone."""
+
+
+class TaskConfig(LogTask):
+    """The main task. With a label table, only `horizon_days` (the labels' window) and `negatives` apply."""
+
+    kind: Literal["churn", "conversion", "sampled_clicks"] = "churn"
+    side_tasks: tuple[LogTask, ...] = Field((), max_length=50)
+    """More tasks on which each encoder is scored, frozen."""
+    negatives: int = Field(4, ge=1, le=100)
+    """Negatives drawn for each click, when there are no impressions."""
+    max_rows: PositiveInt = 200_000
+    """The most label rows to derive for a task."""
+
+    @model_validator(mode="after")
+    def _side_tasks_are_about_users(self) -> Self:
+        if any(task.kind == "sampled_clicks" for task in self.side_tasks):
+            raise ValueError("a side task is churn, conversion or category; sampled_clicks can only be the main task")
+        return self
 
 
 class ValidationConfig(Settings):
-    pass
+    min_volume_share: Share = 0.25
+    """A day with less than this share of the usual events is a lull. 0 turns the outage check off."""
+    known_gaps: tuple[tuple[date, date], ...] = ()
+    """First and last days (UTC) of lulls to accept. No derived label has its window in one."""
+    max_duplicate_share: Share = 0.3
+    """The share of events that may repeat another exactly."""
+    min_known_user_share: Share = 0.2
+    """The share of labelled users that the log must know."""

@@ -12,5 +12,6 @@ ONLY_ACTION, ONLY_ITEM, NO_SOURCE = "event", "item", ""
 EVENTS = pa.schema(
     [("user_id", pa.string()), ("action", pa.string()), ("item_id", pa.string()), ("ts", TIME), ("source", pa.string())]
 )
+EVENT_TEXT = ("user_id", "action", "item_id", "source")
 # Every other column of a label table is context.
 LABEL_COLUMNS = ("user_id", "item_id", "ts", "label", "split")

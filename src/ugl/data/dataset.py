@@ -1,0 +1,54 @@
+"""The folder that ingest writes and every later stage reads."""
+
+from functools import cached_property
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ugl.schema.results import Manifest
+from ugl.schema.tables import EVENT_TEXT
+
+
+class Dataset:
+    def __init__(self, folder: Path | str) -> None:
+        self.folder = Path(folder)
+
+    def path(self, table: str) -> Path:
+        return self.folder / f"{table}.parquet"
+
+    def side_path(self, task_name: str) -> Path:
+        """Named by position, because a task's name can hold text from the log."""
+        return self.path(f"side-{[task.name for task in self.manifest.side_tasks].index(task_name)}")
+
+    @property
+    def set_aside_path(self) -> Path:
+        return self.folder / "set-aside.csv"
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        return Manifest.read(self.folder)
+
+    @cached_property
+    def events(self) -> pa.Table:
+        """Every event before the as-of time, by user and time. Text is dictionary-encoded."""
+        return pq.ParquetFile(self.path("events"), read_dictionary=EVENT_TEXT).read().unify_dictionaries()
+
+    @cached_property
+    def labels(self) -> pa.Table:
+        return _read(self.path("labels"))
+
+    @cached_property
+    def items(self) -> pa.Table | None:
+        return _read(self.path("items")) if self.path("items").exists() else None
+
+    @cached_property
+    def users(self) -> pa.Table | None:
+        return _read(self.path("users")) if self.path("users").exists() else None
+
+    def side_labels(self, task_name: str) -> pa.Table:
+        return _read(self.side_path(task_name))
+
+
+def _read(path: Path) -> pa.Table:
+    return pq.ParquetFile(path).read()
