@@ -12,6 +12,11 @@ os.environ.setdefault("MLFLOW_DISABLE_AGENT_HINT", "true")
 # Loaded on first use, so that `import ugl` costs nothing.
 _EXPORTS = {
     "Config": "ugl.config",
+    "run": "ugl.api.pipeline",
+    "refresh": "ugl.api.pipeline",
+    "compile": "ugl.api.pipeline",
+    "submit": "ugl.api.pipeline",
+    "clean": "ugl.api.pipeline",
     "InputError": "ugl.schema.errors",
     "UglError": "ugl.schema.errors",
 }

@@ -2,14 +2,18 @@
 
 import argparse
 import logging
+import os
+import signal
 import sys
 
+import ugl
 from ugl.cli import data, models, pipeline, serving
 from ugl.schema.errors import UglError
+from ugl.schema.redaction import redact
 
 
 def main(argv: list[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="ugl", description=sys.modules["ugl"].__doc__)
+    parser = argparse.ArgumentParser(prog="ugl", description=ugl.__doc__)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for group in (pipeline, data, models, serving):
         group.add_commands(commands)
@@ -22,4 +26,13 @@ def main(argv: list[str] | None = None) -> int:
     except UglError as error:
         print(f"ugl: {error}", file=sys.stderr)
         return error.exit_code
+    except BrokenPipeError:
+        # The reader, such as `head`, has seen enough. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        print(f"ugl: {redact(str(error))}", file=sys.stderr)
+        return UglError.exit_code
+    except KeyboardInterrupt:
+        print("\nugl: interrupted", file=sys.stderr)
+        return 128 + signal.SIGINT
     return 0

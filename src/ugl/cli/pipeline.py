@@ -1,5 +1,98 @@
+"""The commands that run, compile and submit the DAGs."""
+
 import argparse
+from typing import TYPE_CHECKING, Any
+
+import ugl
+
+if TYPE_CHECKING:
+    from ugl.api.pipeline import RunResult
 
 
 def add_commands(commands: argparse._SubParsersAction) -> None:
-    pass
+    config = argparse.ArgumentParser(add_help=False)
+    config.add_argument("--config", metavar="FILE_OR_PRESET", help="the experiment's settings")
+    config.add_argument("--image", help="the container image that runs the steps")
+    printing = argparse.ArgumentParser(add_help=False)
+    printing.add_argument("--json", action="store_true", help="print the result as JSON")
+    here = argparse.ArgumentParser(add_help=False, parents=[config, printing])
+    here.add_argument("--events", action="extend", nargs="+", metavar="FILE", help="the log: files, globs or URIs")
+    here.add_argument("--runner", choices=("subprocess", "docker"), default="subprocess", help="where steps run")
+    cluster = argparse.ArgumentParser(add_help=False, parents=[config])
+    cluster.add_argument(
+        "--deployment", metavar="FILE", help="resources, secrets, schedules and other cluster settings"
+    )
+
+    def command(name: str, summary: str, handler: Any, *parents: argparse.ArgumentParser) -> argparse.ArgumentParser:
+        parser = commands.add_parser(name, help=summary, description=summary, parents=parents)
+        parser.set_defaults(handler=handler)
+        return parser
+
+    run = command("run", "train, judge, register and publish; with no events, on a simulated log", _run, here)
+    run.add_argument("--labels", metavar="FILE", help="what to predict; by default churn, derived from the log")
+    run.add_argument("--items", metavar="FILE", help="the items' attributes")
+    run.add_argument("--users", metavar="FILE", help="the users' attributes")
+
+    refresh = command("refresh", "serve new features and vectors from the champion, without training", _refresh, here)
+    refresh.add_argument("--as-of", metavar="TIME", help="by default, just after the last plausible event")
+
+    compile_ = command("compile", "write a pipeline as YAML for Kubeflow", _compile, cluster)
+    compile_.add_argument("--out", required=True, metavar="FILE")
+    what = compile_.add_mutually_exclusive_group()
+    what.add_argument("--pipeline", choices=("training", "refresh"), default="training")
+    what.add_argument("--component", metavar="NAME", help="one step alone, such as pretrain")
+    compile_.add_argument("--kubernetes", action="store_true", help="as Pipeline and PipelineVersion resources")
+
+    submit = command("submit", "start one run on a cluster, and reconcile its schedules", _submit, cluster, printing)
+    submit.add_argument("--host", metavar="URL", help="the Kubeflow Pipelines API; by default KF_PIPELINES_ENDPOINT")
+
+    clean = command("clean", "remove old runs' logs and stages, and nothing that is registered or served", _clean)
+    clean.add_argument("--keep", type=int, default=argparse.SUPPRESS, metavar="N", help="keep the newest N (default 3)")
+
+
+def _options(arguments: argparse.Namespace) -> dict[str, Any]:
+    return {name: value for name, value in vars(arguments).items() if name not in ("handler", "json")}
+
+
+def _run(arguments: argparse.Namespace) -> None:
+    result = ugl.run(**_options(arguments))
+    print(result.model_dump_json(indent=2) if arguments.json else _summary(result))
+
+
+def _refresh(arguments: argparse.Namespace) -> None:
+    result = ugl.refresh(**_options(arguments))
+    print(result.model_dump_json(indent=2) if arguments.json else "\n".join([result.sentence, *result.drift.warnings]))
+
+
+def _compile(arguments: argparse.Namespace) -> None:
+    ugl.compile(**_options(arguments))
+
+
+def _submit(arguments: argparse.Namespace) -> None:
+    result = ugl.submit(**_options(arguments))
+    if arguments.json:
+        print(result.model_dump_json(indent=2))
+        return
+    print(
+        f"{'Started' if result.started else 'Already submitted:'} {result.run_name} ({result.run_id}, {result.state})."
+    )
+    print(f"Schedules: {', '.join(result.schedules) or 'none'}.")
+
+
+def _clean(arguments: argparse.Namespace) -> None:
+    folders, size = ugl.clean(**_options(arguments))
+    print(f"Removed {folders} folders, {size / 1e6:,.1f} MB.")
+
+
+def _summary(result: "RunResult") -> str:
+    rows = [("model", "valid AUC", "test AUC", "per-user AUC", "log loss", "")]
+    for model in (*result.candidates, *result.models, result.scorer):
+        figures = (model.valid_auc, model.test_auc, model.test_user_auc, model.test_log_loss)
+        remark = f"failed: {model.failure}" if model.failure else "winning encoder" * (model.name == result.winner)
+        rows.append((model.name, *("-" if figure is None else f"{figure:.4f}" for figure in figures), remark))
+    width = max(len(row[0]) for row in rows)
+    table = [
+        f"{name:{width}}{''.join(f'{cell:>14}' for cell in cells)}  {remark}".rstrip() for name, *cells, remark in rows
+    ]
+    links = [f"Report: {result.report}", f"MLflow: version {result.version}, run {result.run_url or result.run_id}"]
+    return "\n".join(["", *table, "", *result.sentences, "", *links])

@@ -1,0 +1,65 @@
+PYTHON ?= python3
+VENV ?= .venv
+IMAGE ?= ugl:0.1.0
+BIN := $(VENV)/bin
+COMPILED := infra/compiled
+
+.DEFAULT_GOAL := help
+.PHONY: help run test lint format compile lock image test-image test-crds
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+# A variable counts only from the command line: a shell may well have its own CONFIG or USERS.
+option = $(if $(and $(filter command,$(origin $(1))),$($(1))),$(2) '$(subst ','\'',$(value $(1)))')
+
+run: $(VENV)/.installed ## Set up and run the DAG [EVENTS= LABELS= ITEMS= USERS= CONFIG=]; no EVENTS: a simulated log
+	@$(BIN)/ugl run $(call option,EVENTS,--events) $(call option,LABELS,--labels) $(call option,ITEMS,--items) \
+		$(call option,USERS,--users) $(call option,CONFIG,--config)
+
+test: $(VENV)/.installed-dev ## Set up and run the tests; any that needs a missing program is skipped and named
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=loadfile $(TESTS)
+
+# The type and import checkers need the package's four folders in one tree, as a wheel has them.
+lint: $(VENV)/.installed-dev ## Check style, types and the direction of imports
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	rm -rf build/lint && mkdir -p build/lint && cp -R src/ugl build/lint/
+	cp -R components feature_repo pipelines build/lint/ugl/
+	$(BIN)/mypy build/lint/ugl
+	PYTHONPATH=build/lint $(BIN)/lint-imports --no-cache
+
+format: $(VENV)/.installed-dev ## Fix what ruff can
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+compile: $(VENV)/.installed ## Rewrite the pipelines in infra/compiled
+	$(BIN)/ugl compile --out $(COMPILED)/training.yaml
+	$(BIN)/ugl compile --out $(COMPILED)/refresh.yaml --pipeline refresh
+
+lock: ## Move requirements.lock to the newest releases that pyproject.toml allows, but for torch
+	$(PYTHON) -m venv --clear build/lock
+	sh infra/install-torch.sh build/lock/bin/python cpu
+	build/lock/bin/pip install --quiet '.[dev,services]'
+	build/lock/bin/pip freeze --exclude ugl | sed 's/+cpu$$//' > requirements.lock
+
+image: ## Build the container image [IMAGE= TORCH=cuda BASE= BUILD_OPTIONS=]
+	docker build --file infra/Dockerfile --tag $(IMAGE) $(BUILD_OPTIONS) \
+		$(if $(TORCH),--build-arg TORCH=$(TORCH)) $(if $(BASE),--build-arg BASE=$(BASE)) .
+
+test-image: image $(VENV)/.installed-dev ## Run the DAG in the image, against S3, MLflow, PostgreSQL and Redis on loopback
+	UGL_TEST_IMAGE=$(IMAGE) $(BIN)/pytest -m image
+
+test-crds: $(VENV)/.installed-dev ## Check the Argo CD, Flux and Kubeflow resources against the CRDs in the folder CRDS=
+	UGL_TEST_CRDS='$(CRDS)' $(BIN)/pytest -m crds
+
+$(VENV)/.installed: pyproject.toml requirements.lock
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("ugl needs Python 3.11 or newer: make PYTHON=python3.11")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	sh infra/install-torch.sh $(BIN)/python $(TORCH)
+	$(BIN)/pip install --quiet --constraint requirements.lock --editable .
+	@touch $@
+
+$(VENV)/.installed-dev: $(VENV)/.installed
+	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[dev,services]'
+	@touch $@

@@ -1,0 +1,37 @@
+"""The stages' records, in the forms that the Kubeflow UI draws."""
+
+import shutil
+from pathlib import Path
+
+from kfp.dsl import HTML, ClassificationMetrics, Markdown, Metrics
+
+from ugl.schema.evaluation import Evaluation, Registration
+from ugl.schema.serving import Refresh
+
+
+def show_evaluation(folder: Path, metrics: Metrics, roc: ClassificationMetrics, report: HTML) -> None:
+    evaluation = Evaluation.read(folder)
+    for model in evaluation.models:
+        _log_numbers(metrics, model.model_dump(), prefix=f"{model.name} ")
+    for false_positive_rate, true_positive_rate, threshold in evaluation.roc:
+        roc.log_roc_data_point(false_positive_rate, true_positive_rate, threshold)
+    shutil.copyfile(folder / "report.html", report.path)
+
+
+def show_registration(folder: Path, page: Markdown) -> None:
+    registration = Registration.read(folder)
+    run = f"MLflow run {registration.run_id}"
+    link = f"[{run}]({registration.run_url})" if registration.run_url else run
+    Path(page.path).write_text(f"Registered as version {registration.version}, from {link}.\n", encoding="utf-8")
+
+
+def show_refresh(folder: Path, metrics: Metrics) -> None:
+    _log_numbers(metrics, Refresh.read(folder).model_dump())
+
+
+def _log_numbers(metrics: Metrics, fields: dict[str, object], prefix: str = "") -> None:
+    for name, value in fields.items():
+        if isinstance(value, dict):
+            _log_numbers(metrics, value, f"{prefix}{name} ")
+        elif isinstance(value, int | float):
+            metrics.log_metric(prefix + name, value)

@@ -1,0 +1,68 @@
+"""Runs a DAG on this machine through kfp.local."""
+
+import os
+import shutil
+import warnings
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+from kfp import local
+from kfp.dsl.graph_component import GraphComponent
+
+from ugl.components.stage import RESUME_VARIABLE
+from ugl.config import Config
+from ugl.pipelines.deployment import Deployment
+from ugl.pipelines.processes import Containers, Subprocesses, tasks_started_by
+from ugl.pipelines.runs import require_space, resume_folder
+from ugl.schema.errors import InputError, UglError
+from ugl.schema.home import home
+
+# A failure is reported at once; running the command again is the retry.
+LOCAL = Deployment(retries=0)
+
+
+def execute(
+    dag: GraphComponent, arguments: dict[str, Any], tasks: Subprocesses | Containers, folder: Path
+) -> dict[str, Path]:
+    """Returns the folder of each of the DAG's outputs. KFP's own output goes to `folder`/run.log."""
+    log_file, scratch = folder / "run.log", folder / "scratch"
+    runner = tasks.runner()
+    scratch.mkdir()
+    try:
+        with (
+            log_file.open("w", encoding="utf-8", buffering=1) as log,
+            redirect_stdout(log),
+            tasks_started_by(tasks.run),
+            warnings.catch_warnings(action="ignore", category=UserWarning),  # That resources mean nothing here.
+        ):
+            local.init(runner, pipeline_root=str(folder), workspace_root=str(scratch))
+            return {name: Path(artifact.path) for name, artifact in dag(**arguments).outputs.items()}
+    except (UglError, OSError) as error:
+        # Each library has its own words for a full disk, and some blame the input.
+        require_space(folder)
+        if isinstance(error, InputError):
+            raise
+        raise UglError(f"{error}\nThe log is {log_file}. The same command resumes from here.") from None
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def in_subprocesses(config: Config, folder: Path) -> Subprocesses:
+    variables = {"UGL_HOME": str(home()), "TMPDIR": str(folder / "scratch")}
+    return Subprocesses(variables | {RESUME_VARIABLE: str(resume_folder(config))})
+
+
+def in_containers(image: str, sources: list[str], folder: Path) -> Containers:
+    """Given real services and URIs, the containers share nothing but the run's artifacts, as on a cluster."""
+    feature_store = os.environ.get("FEAST_FS_YAML_FILE_PATH")
+    files = [source for source in (*sources, feature_store) if source and "://" not in source]
+    readable = sorted({_enclosing(Path(file).expanduser().absolute()) for file in files})
+    if feature_store and os.environ.get("MLFLOW_TRACKING_URI"):
+        return Containers(image, {}, folder, readable)
+    return Containers(image, {"UGL_HOME": str(home())}, home(), readable)
+
+
+def _enclosing(path: Path) -> Path:
+    """The file itself, or the folder in which a glob begins."""
+    return next(candidate for candidate in (path, *path.parents) if candidate.exists())

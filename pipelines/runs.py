@@ -1,0 +1,90 @@
+"""The folders that runs leave under UGL_HOME: `runs/` for logs and reports, `stages/` for work that can be reused."""
+
+import fcntl
+import hashlib
+import importlib.util
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from tempfile import mkdtemp
+
+from ugl.config import Config
+from ugl.schema.errors import InputError, UglError
+from ugl.schema.home import create_home, home
+
+_RUNS, _STAGES = "runs", "stages"
+_NUMERICAL_LIBRARIES = ("lightgbm", "numba", "numpy", "torch")
+_LEAST_FREE_BYTES = 20 * 2**20
+
+
+@contextmanager
+def new_run(kind: str) -> Iterator[Path]:
+    """A folder of the run's own. Any number of runs may go on at once, but not beside `clean`."""
+    root = create_home()
+    require_space(root)
+    with _runs_lock(fcntl.LOCK_SH):
+        (root / _RUNS).mkdir(exist_ok=True)
+        yield Path(mkdtemp(prefix=f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{kind}-", dir=root / _RUNS))
+
+
+def require_space(folder: Path) -> None:
+    if shutil.disk_usage(folder).free < _LEAST_FREE_BYTES:
+        raise UglError(
+            f"The disk that holds {folder} is full. Make room (`ugl clean` removes old runs), then run the same "
+            "command again: it resumes."
+        )
+
+
+def resume_folder(config: Config) -> Path:
+    """Named for the code: ours, the libraries that compute for it, and the user's own objectives."""
+    own_terms = [term for name in config.candidates for term in config.terms(name) if ":" in term]
+    modules = {"ugl", "ugl.components", *(term.partition(":")[0] for term in own_terms)}
+    code = hashlib.sha256(repr([sys.version, *map(version, _NUMERICAL_LIBRARIES)]).encode())
+    for module in sorted(modules):
+        for file in _source_files(module):
+            code.update(file.read_bytes())
+    return home() / _STAGES / code.hexdigest()[:16]
+
+
+def clean(keep: int) -> tuple[int, int]:
+    """Removes all but the newest `keep` runs and sets of stages; returns how many folders and bytes that was."""
+    if not home().exists():
+        return 0, 0
+    try:
+        with _runs_lock(fcntl.LOCK_EX | fcntl.LOCK_NB):
+            old = [
+                folder
+                for name in (_RUNS, _STAGES)
+                for folder in sorted(home().glob(f"{name}/*/"), key=lambda path: -path.stat().st_mtime)[keep:]
+            ]
+            size = sum(file.lstat().st_size for folder in old for file in folder.rglob("*"))
+            for folder in old:
+                # Marks go first, so that a removal cut short leaves nothing that passes for a finished stage.
+                for mark in folder.glob("*/finished"):
+                    mark.unlink()
+                shutil.rmtree(folder)
+    except BlockingIOError:
+        raise UglError(f"A run is in progress in {home()}. Clean up after it ends.") from None
+    return len(old), size
+
+
+@contextmanager
+def _runs_lock(mode: int) -> Iterator[None]:
+    with (home() / "runs.lock").open("a") as file:
+        fcntl.flock(file, mode)
+        yield
+
+
+def _source_files(module: str) -> list[Path]:
+    try:
+        spec = importlib.util.find_spec(module)
+    except (ImportError, ValueError):
+        spec = None
+    if spec is None or spec.origin is None:
+        raise InputError(f"An objective is in {module!r}, which stages cannot import. Put it in a file on PYTHONPATH.")
+    origin = Path(spec.origin)
+    return sorted(origin.parent.rglob("*.py")) if origin.name == "__init__.py" else [origin]
