@@ -1,18 +1,22 @@
 """MLflow's model registry. One version number names an encoder and the scorer from the same run."""
 
+from __future__ import annotations
+
 import hashlib
 import shutil
+import sqlite3
+from contextlib import closing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Literal
-
-from mlflow.entities import Run
-from mlflow.entities.model_registry import ModelVersion
+from typing import TYPE_CHECKING, Literal
 
 from ugl.integrations.tracking_store import TrackingStore, ignoring
 from ugl.schema.errors import InputError
 from ugl.schema.home import home
-from ugl.schema.redaction import redact
+
+if TYPE_CHECKING:
+    from mlflow.entities import Run
+    from mlflow.entities.model_registry import ModelVersion
 
 Kind = Literal["encoder", "scorer"]
 MODELS: dict[Kind, str] = {"encoder": "ugl-encoder", "scorer": "ugl-scorer"}
@@ -69,9 +73,11 @@ class Registry:
         """A checked local copy of a version's bundle, by default the champion's. It is downloaded once."""
         if version is not None:
             self._require(version)
+        elif local := self._local_champion(kind):
+            return local
         elif (version := self.champion()) is None:
             raise InputError(
-                f"There is no champion in MLflow at {redact(self.store.uri)}. Train one with `ugl run`, choose one "
+                f"There is no champion in MLflow at {self.store.address}. Train one with `ugl run`, choose one "
                 "with `ugl promote VERSION`, or set UGL_HOME or MLFLOW_TRACKING_URI to where it is."
             )
         registered = self._version(kind, version)
@@ -83,6 +89,12 @@ class Registry:
                 if digest(folder) != expected:
                     raise _damaged(registered, "its files differ from those that were registered")
         return folder
+
+    def is_intact(self, version: int) -> bool:
+        try:
+            return all(self.bundle(kind, version) for kind in MODELS)
+        except InputError:
+            return False
 
     def add_pair(self, run: Run, digests: dict[Kind, str]) -> int:
         """Registers the run's two models under one number, or finds the number that an earlier attempt gave them.
@@ -109,6 +121,23 @@ class Registry:
                 numbers[behind] = create(behind)
         return numbers["encoder"]
 
+    def _local_champion(self, kind: Kind) -> Path | None:
+        """A shortcut through the local SQLite file that spares `embed` and `predict` the import of MLflow."""
+        query = """
+            SELECT run_id, value FROM model_versions JOIN model_version_tags USING (name, version)
+            WHERE name = ? AND key = ?
+            AND version = (SELECT version FROM registered_model_aliases WHERE name = ? AND alias = ?)
+        """
+        if self.store.is_local and self.store.exists:
+            with suppress(sqlite3.Error), closing(sqlite3.connect(self.store.database)) as database:
+                for run_id, expected in database.execute(
+                    query, (MODELS[kind], DIGEST_TAG, MODELS["encoder"], CHAMPION)
+                ):
+                    folder = self.store.artifacts / run_id / "artifacts" / bundle_path(kind)
+                    if digest(folder) == expected:
+                        return folder
+        return None
+
     def _search(self, kind: Kind, condition: str = "") -> list[ModelVersion]:
         return self.store.client.search_model_versions(f"name = '{MODELS[kind]}'{condition}")
 
@@ -123,12 +152,17 @@ class Registry:
     def _download(self, registered: ModelVersion, kind: Kind, folder: Path) -> None:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=folder.parent) as scratch, self.store.failures_explained():
-            source = f"{kind}/artifacts/{kind}"
+            source = bundle_path(kind)
             if not self.store.client.list_artifacts(registered.run_id, source):
                 raise _damaged(registered, "its files are missing from MLflow's artifact store")
             fetched = self.store.client.download_artifacts(registered.run_id, source, scratch)
             shutil.rmtree(folder, ignore_errors=True)
             Path(fetched).replace(folder)
+
+
+def bundle_path(kind: Kind) -> str:
+    """Where a bundle lies among its run's artifacts, inside the pyfunc model."""
+    return f"{kind}/artifacts/{kind}"
 
 
 def digest(folder: Path) -> str:

@@ -1,4 +1,9 @@
-"""The connection to MLflow: the server or database in MLFLOW_TRACKING_URI, else SQLite under UGL_HOME."""
+"""The connection to MLflow: the server or database in MLFLOW_TRACKING_URI, else SQLite under UGL_HOME.
+
+MLflow takes seconds to import, so nothing here loads it before there is something to ask it.
+"""
+
+from __future__ import annotations
 
 import logging
 import os
@@ -7,87 +12,100 @@ from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
-import sqlalchemy
 from filelock import FileLock
-from mlflow import MlflowClient
-from mlflow.exceptions import MlflowException
-from mlflow.utils.credentials import get_default_host_creds
-from mlflow.utils.rest_utils import http_request_safe
 
 from ugl.schema.errors import UglError
-from ugl.schema.home import home
+from ugl.schema.home import create_home, home
 from ugl.schema.redaction import redact
 
-CONNECT_SECONDS = 10
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
 
-logging.getLogger("mlflow.store.db.utils").setLevel(logging.WARNING)
+CONNECT_SECONDS = 10
 
 
 class TrackingStore:
     def __init__(self) -> None:
         self.folder = home() / "mlflow"
-        self._database = self.folder / "mlflow.db"
-        self.uri = os.environ.get("MLFLOW_TRACKING_URI") or _sqlite_uri(self._database)
-        self.is_local = self.uri == _sqlite_uri(self._database)
+        self.database, self.artifacts = self.folder / "mlflow.db", self.folder / "artifacts"
+        self.uri = os.environ.get("MLFLOW_TRACKING_URI") or _sqlite_uri(self.database)
+        self.is_local = self.uri == _sqlite_uri(self.database)
+        self.address = redact(self.uri).replace("***@", "").rstrip("/")
         self.is_server = self.uri.startswith(("http://", "https://"))
 
     @property
     def exists(self) -> bool:
-        return not self.is_local or self._database.exists()
+        return not self.is_local or self.database.exists()
 
     @cached_property
     def client(self) -> MlflowClient:
+        from mlflow import MlflowClient
+
+        logging.getLogger("mlflow.store.db.utils").setLevel(logging.WARNING)
         self.check()
         with self.failures_explained():
             if not self.exists:
-                self._create_database()
+                # MLflow's migrations are not atomic, and a half-migrated database cannot be opened again.
+                with self.lock(), TemporaryDirectory(dir=self.folder) as scratch:
+                    if not self.exists:
+                        draft = Path(scratch, self.database.name)
+                        MlflowClient(_sqlite_uri(draft))
+                        draft.replace(self.database)
             return MlflowClient(self.uri)
 
     def check(self) -> None:
         """One attempt to connect. MLflow's own client would retry for minutes before it said anything."""
+        if self.is_local:
+            return
+        import sqlalchemy
+        from mlflow import MlflowClient
+        from mlflow.utils.credentials import get_default_host_creds
+        from mlflow.utils.rest_utils import http_request_safe
+
         with self.failures_explained():
             if self.is_server:
-                credentials = get_default_host_creds(self.uri)
-                endpoint = "/api/2.0/mlflow/experiments/search"
+                host, endpoint = get_default_host_creds(self.uri), "/api/2.0/mlflow/experiments/search"
                 http_request_safe(
-                    credentials, endpoint, "GET", params={"max_results": 1}, max_retries=0, timeout=CONNECT_SECONDS
+                    host, endpoint, "POST", json={"max_results": 1}, max_retries=0, timeout=CONNECT_SECONDS
                 )
             elif self.uri.startswith(("postgresql", "mysql")):
-                connect_args = {"connect_timeout": CONNECT_SECONDS}
-                engine = sqlalchemy.create_engine(self.uri, poolclass=sqlalchemy.NullPool, connect_args=connect_args)
-                engine.connect().close()
+                timeout = {"connect_timeout": CONNECT_SECONDS}
+                sqlalchemy.create_engine(
+                    self.uri, poolclass=sqlalchemy.NullPool, connect_args=timeout
+                ).connect().close()
+            else:
+                MlflowClient(self.uri)
 
     def lock(self) -> FileLock:
         """Makes the processes of one UGL_HOME take turns."""
+        create_home()
         return FileLock(self.folder / "lock", is_singleton=True)
 
     @contextmanager
     def failures_explained(self) -> Iterator[None]:
+        from mlflow.exceptions import MlflowException
+        from sqlalchemy.exc import SQLAlchemyError
+
         try:
             yield
-        except (MlflowException, sqlalchemy.exc.SQLAlchemyError) as error:
+        except (MlflowException, SQLAlchemyError, OSError) as error:
             cause = str(error).strip().partition("\n")[0]
             # The original error is dropped because it quotes the URI, password included.
-            raise UglError(redact(f"MLflow at {self.uri} cannot be used: {cause}")) from None
-
-    def _create_database(self) -> None:
-        # MLflow's migrations are not atomic, and a half-migrated database cannot be opened again.
-        with self.lock(), TemporaryDirectory(dir=self.folder) as scratch:
-            if not self.exists:
-                draft = Path(scratch, self._database.name)
-                MlflowClient(_sqlite_uri(draft))
-                draft.replace(self._database)
+            raise UglError(f"MLflow at {self.address} cannot be used: {redact(cause)}") from None
 
 
 @contextmanager
-def ignoring(*error_codes: str) -> Iterator[None]:
+def ignoring(error_code: str) -> Iterator[None]:
     """`suppress` for MLflow, which has one exception class and tells its errors apart by code."""
+    from mlflow.exceptions import MlflowException
+
     try:
         yield
     except MlflowException as error:
-        if error.error_code not in error_codes:
+        if error.error_code != error_code:
             raise
 
 

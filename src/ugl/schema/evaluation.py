@@ -30,6 +30,9 @@ class Interval(BaseModel):
     low: float
     high: float
 
+    def __format__(self, spec: str) -> str:
+        return f"{self.value:{spec}} (interval {self.low:{spec}} to {self.high:{spec}})"
+
 
 class ModelMetrics(BaseModel):
     name: str

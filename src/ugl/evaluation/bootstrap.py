@@ -1,0 +1,64 @@
+"""Intervals for AUCs and their differences, by resampling users: one user's rows are not independent."""
+
+import numpy as np
+
+from ugl.config.promotion import PromotionConfig
+from ugl.data.segments import kernel
+from ugl.schema.evaluation import Interval
+
+# More users than this are dealt at random into as many groups, which bounds memory and keeps the variance.
+MAX_GROUPS = 10_000
+# With fewer, resampling says nothing about other users.
+MIN_USERS = 5
+
+
+class UserBootstrap:
+    """Every model meets the same resamples, so differences are paired."""
+
+    def __init__(self, y: np.ndarray, users: np.ndarray, config: PromotionConfig, seed: int = 0) -> None:
+        random = np.random.default_rng(seed)
+        distinct, user = np.unique(users, return_inverse=True)
+        self._positive = np.asarray(y) == 1
+        self._group = random.permutation(len(distinct))[user] % MAX_GROUPS
+        self._quantiles = [(1 - config.confidence) / 2, (1 + config.confidence) / 2]
+        groups = min(len(distinct), MAX_GROUPS)
+        # [groups, 1 + resamples]: how often each group is drawn. Column 0 is the sample itself.
+        self._draws = np.ones((groups, 1 + config.resamples), np.float32)
+        for column in self._draws.T[1:]:
+            column[:] = np.bincount(random.integers(groups, size=groups), minlength=groups)
+
+    def auc(self, score: np.ndarray) -> Interval | None:
+        """None when the rows have one class or too few users."""
+        return self._interval(self._aucs(score))
+
+    def difference(self, score: np.ndarray, against: np.ndarray) -> Interval | None:
+        return self._interval(self._aucs(score) - self._aucs(against))
+
+    def _aucs(self, score: np.ndarray) -> np.ndarray:
+        order = np.argsort(score)
+        return _weighted_aucs(np.asarray(score, float)[order], self._positive[order], self._group[order], self._draws)
+
+    def _interval(self, values: np.ndarray) -> Interval | None:
+        if len(self._draws) < MIN_USERS or np.isnan(values[0]):
+            return None
+        low, high = np.nanquantile(values[1:], self._quantiles)
+        return Interval(value=values[0], low=low, high=high)
+
+
+@kernel
+def _weighted_aucs(score: np.ndarray, positive: np.ndarray, group: np.ndarray, draws: np.ndarray) -> np.ndarray:
+    """One pass over rows in ascending score serves all resamples. NaN for a resample with one class."""
+    resamples = draws.shape[1]
+    wins, positives, negatives = np.zeros(resamples), np.zeros(resamples), np.zeros(resamples)
+    tied = np.zeros((2, resamples))  # the weight of negatives and of positives at the current score
+    for row in range(len(score)):
+        label, drawn = int(positive[row]), group[row]
+        for k in range(resamples):
+            tied[label, k] += draws[drawn, k]
+        if row + 1 == len(score) or score[row + 1] != score[row]:
+            for k in range(resamples):
+                wins[k] += tied[1, k] * (negatives[k] + tied[0, k] / 2)
+                negatives[k] += tied[0, k]
+                positives[k] += tied[1, k]
+                tied[0, k] = tied[1, k] = 0
+    return wins / (positives * negatives)

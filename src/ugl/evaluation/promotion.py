@@ -1,0 +1,86 @@
+"""Whether a new scorer replaces the champion."""
+
+from dataclasses import dataclass
+
+from ugl.config.promotion import PromotionConfig
+from ugl.schema.evaluation import Decision, Interval, Outcome
+from ugl.schema.results import Task
+
+CHANCE = 0.5
+PROMOTING: tuple[Outcome, ...] = ("first", "win", "tie", "replaces_simulated")
+
+
+@dataclass(frozen=True)
+class Champion:
+    """What could be learnt about the version being served."""
+
+    version: int
+    task: Task | None = None
+    # Why it could not be loaded, or could not score the rows.
+    problem: str | None = None
+    # The test rows at or after its cutoff, and the new scorer's AUC on them less its own.
+    unseen_rows: int = 0
+    difference: Interval | None = None
+
+
+def decide(auc: Interval | None, task: Task, champion: Champion | None, config: PromotionConfig) -> Decision:
+    """`auc` is the new scorer's, on the test rows."""
+    outcome, reason = _judge(auc, task, champion, config.margin)
+    promote = outcome in PROMOTING
+    return Decision(
+        outcome=outcome,
+        promote=promote,
+        sentence=f"{'Promoted' if promote else 'Not promoted'}: {reason}",
+        champion=champion.version if champion else None,
+        difference=champion.difference if champion else None,
+    )
+
+
+def _judge(auc: Interval | None, task: Task, champion: Champion | None, margin: float) -> tuple[Outcome, str]:
+    if auc is None:
+        return "chance", "the test rows have one class or too few users, so the scorer cannot be shown to beat chance."
+    if auc.low <= CHANCE:
+        return "chance", f"the scorer is no better than chance, with a test AUC of {auc:.3f}."
+    if champion is None:
+        return "first", f"there is no champion yet, and the scorer beats chance with a test AUC of {auc:.3f}."
+
+    rival = f"the champion, version {champion.version},"
+    by_hand = "To serve the new model anyway, use `ugl promote`."
+    if champion.problem or champion.task is None:
+        return "unusable_champion", f"{rival} could not be scored ({champion.problem}). {by_hand}"
+    if champion.task.simulated and not task.simulated:
+        return "replaces_simulated", f"{rival} was trained on the simulator, so a model of a real log replaces it."
+    if task.simulated and not champion.task.simulated:
+        return "simulated", f"{rival} was trained on a real log, and a model of the simulator never replaces that."
+    if champion.task != task:
+        tasks = f"{describe(champion.task)}; this run: {describe(task)}"
+        return "other_task", f"{rival} was made for another task ({tasks}), so the two cannot be compared. {by_hand}"
+    if (gain := champion.difference) is None:
+        cause = (
+            f"leaves only {champion.unseen_rows:,} test rows unseen, too few or too alike to compare on"
+            if champion.unseen_rows
+            else "was fitted on data that reaches past every test row, so no fair comparison exists"
+        )
+        return "no_unseen_rows", f"{rival} {cause}. Train on newer data. {by_hand}"
+
+    figures = f"AUC {gain:+.4f} on {champion.unseen_rows:,} rows that neither was fitted on"
+    if gain.low > 0:
+        return "win", f"the scorer beats {rival} with {figures}."
+    if gain.low >= -margin:
+        return "tie", f"the scorer ties with {rival} within the margin of {margin:g}: {figures}. The newer one serves."
+    if gain.high < 0:
+        return "loss", f"the scorer loses to {rival} with {figures}."
+    return "inconclusive", f"the scorer may be worse than {rival} by more than the margin of {margin:g}: {figures}."
+
+
+def describe(task: Task) -> str:
+    """A task in plain words."""
+    subject = {
+        "labels": "given labels on (user, item) rows" if task.has_item else "given labels on user rows",
+        "churn": "churn",
+        "conversion": "conversion",
+        "category": "most-used category",
+        "sampled_clicks": "clicks against sampled negatives",
+    }[task.kind]
+    horizon = f" within {task.horizon_days:g} days" if task.horizon_days else ""
+    return f"\u201c{task.name}\u201d, {subject}{horizon}"
