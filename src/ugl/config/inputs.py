@@ -35,21 +35,22 @@ Horizon = Annotated[float, Field(ge=0.001, le=3650)]
 
 
 class FileFormat(Settings):
-    """How to read a table. All but `columns` matter for text only."""
+    """How to read a table."""
 
     columns: dict[Column, str | None] = Field(default_factory=dict)
     """ugl's name for a column, and the file's. Null says that the file has no such column."""
-    timezone: Annotated[str, AfterValidator(_known_zone)] = "UTC"
-    """The zone of times that name none."""
+    timezone: Annotated[str, AfterValidator(_known_zone)] | None = None
+    """The zone of times that name none. UTC by default."""
     date_order: Literal["day_first", "month_first"] | None = None
     """Needed only when no date in the column settles it."""
     time_format: str | None = None
     """A strptime format, for times in none of the usual forms."""
-    encoding: Annotated[str, AfterValidator(_known_encoding)] = "utf-8"
+    encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
+    """UTF-8 by default."""
 
 
 class InputFile(FileFormat):
-    """A file, folder or glob. What it leaves at the default is taken from the `input` section."""
+    """A file, folder or glob. What it leaves unset is taken from the `input` section."""
 
     path: str
     source: str | None = None

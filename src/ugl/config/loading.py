@@ -73,7 +73,7 @@ def _read_start(location: str) -> bytes:
         filesystem, path = FileSystem.from_uri(location)
         stream = filesystem.open_input_stream(path)
     else:
-        stream = Path(location).expanduser().open("rb")  # noqa: SIM115
+        stream = Path(location).expanduser().open("rb")
     with stream:
         return stream.read(MAX_BYTES + 1)
 

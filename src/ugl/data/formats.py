@@ -1,0 +1,134 @@
+"""One file or data frame, whatever its format, as cells. The format is told by content, not by name."""
+
+import zipfile
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import date, time
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ugl.data import limits
+from ugl.data.cells import Cells, text_table
+from ugl.data.columns import Layout
+from ugl.data.files import File, reading
+from ugl.data.text_files import read_text
+from ugl.schema.errors import InputError
+from ugl.schema.spelling import listing
+from ugl.schema.tables import EVENT_TEXT
+
+
+def read_file(file: File, layout: Layout, encoding: str, header_only: bool = False) -> Cells:
+    layout, from_folders = layout.split_off(file.partition)
+    with reading(file.name):
+        with file.stream() as stream:
+            magic = stream.read(4)
+        if magic == b"PAR1":
+            cells = _read_parquet(file, layout, header_only)
+        elif magic == b"PK\x03\x04":
+            cells = _read_workbook(file, layout, header_only)
+        else:
+            cells = read_text(file, layout, encoding, header_only)
+    table = cells.table
+    for name, value in from_folders.items():
+        if name not in table.column_names:
+            table = table.append_column(name, pa.repeat(value, len(table)))
+    return replace(cells, table=table)
+
+
+def read_frame(frame: Any, layout: Layout) -> Cells:
+    name = "The data frame"
+    if hasattr(frame, "iloc"):
+        frame = frame.reset_index() if any(frame.index.names) and frame.index.name not in frame else frame
+        columns = layout.resolve([str(column) for column in frame.columns], name)
+        return Cells(name, pa.table({column: _from_pandas(frame.iloc[:, at]) for column, at in columns.items()}))
+    frame = frame.collect() if hasattr(frame, "collect") else frame
+    try:
+        table = pa.table(frame.to_arrow() if hasattr(frame, "to_arrow") else frame)
+    except (TypeError, ValueError):
+        kind = type(frame).__name__
+        raise InputError(f"Expected a path or a pandas, Polars or Arrow table, not {kind}.") from None
+    return Cells(name, pa.table({column: table[at] for column, at in layout.resolve(table.column_names, name).items()}))
+
+
+def _from_pandas(series: Any) -> pa.Array:
+    try:
+        return pa.array(series)
+    except (pa.ArrowException, OverflowError):  # numbers and text in one column
+        return pa.array(series.astype("string"))
+
+
+def _seekable(file: File) -> pa.NativeFile:
+    if file.codec is None:
+        return file.filesystem.open_input_file(file.info.path)
+    with file.stream() as stream:
+        return pa.BufferReader(stream.read(limits.unpacked_bytes(file.info.size)))
+
+
+def _read_parquet(file: File, layout: Layout, header_only: bool) -> Cells:
+    with _seekable(file) as source:
+        parquet = pq.ParquetFile(source)
+        names = parquet.schema_arrow.names
+        columns = {column: names[at] for column, at in layout.resolve(names, file.name).items()}
+        if header_only:
+            table = parquet.schema_arrow.empty_table()
+        else:
+            flat = set(parquet.schema.names)
+            encoded = [name for column, name in columns.items() if column in EVENT_TEXT and name in flat]
+            parquet = pq.ParquetFile(source, metadata=parquet.metadata, read_dictionary=encoded, pre_buffer=False)
+            table = parquet.read(list(dict.fromkeys(columns.values())))
+    return Cells(file.name, pa.table({column: table[name] for column, name in columns.items()}))
+
+
+def _read_workbook(file: File, layout: Layout, header_only: bool) -> Cells:
+    import openpyxl
+
+    with _seekable(file) as source:
+        try:
+            if sum(part.file_size for part in zipfile.ZipFile(source).infolist()) > limits.unpacked_bytes(
+                file.info.size
+            ):
+                raise InputError(f"{file.name} unpacks to hundreds of times its size. Save it as CSV.")
+            workbook = openpyxl.load_workbook(source, read_only=True, data_only=True)
+            headers = {sheet: _header(sheet, layout) for sheet in workbook.worksheets}
+            fitting = [sheet for sheet, (_, header) in headers.items() if layout.fits(header)]
+            if len(fitting) > 1:
+                titles = listing([sheet.title for sheet in fitting])
+                raise InputError(f"{file.name}: the sheets {titles} could each be meant. Save each as its own file.")
+            sheet = fitting[0] if fitting else max(headers, key=lambda each: layout.likeness(headers[each][1]))
+            number, header = headers[sheet]
+            columns = layout.resolve(header, file.name)
+            rows = [] if header_only else list(islice(_sheet_rows(sheet), number, None))
+        except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError):
+            raise InputError(
+                f"{file.name} is a zip archive or a damaged workbook. Unpack it, or save it again."
+            ) from None
+    return Cells(file.name, text_table(rows, columns), is_text=True, first_row=number + 1)
+
+
+def _header(sheet: Any, layout: Layout) -> tuple[int, list[str]]:
+    rows = enumerate(islice(_sheet_rows(sheet), limits.HEADER_ROWS), 1)
+    return max(rows, key=lambda row: layout.likeness(row[1]), default=(1, []))
+
+
+def _sheet_rows(sheet: Any) -> Iterator[list[str]]:
+    sheet.reset_dimensions()  # Some programs record a wrong size.
+    return ([_cell_text(cell) for cell in row] for row in sheet.iter_rows())
+
+
+def _cell_text(cell: Any) -> str:
+    value = cell.value
+    if value is None or cell.data_type == "e":
+        return ""
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, bool | str) or not isinstance(value, int | float):
+        return str(value)
+    if abs(value) >= 1e15:  # A spreadsheet keeps 15 digits; written this way, the number cannot pass as an ID.
+        return f"{value:.14E}"
+    if value != int(value):
+        return str(value)
+    shown_digits = len(cell.number_format) if set(cell.number_format) == {"0"} else 0
+    return str(int(value)).zfill(shown_digits)

@@ -1,0 +1,138 @@
+"""Users' tables, read into the canonical columns."""
+
+import hashlib
+import logging
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from typing import Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ugl.config.inputs import InputConfig, InputFile
+from ugl.data import limits
+from ugl.data.columns import folded
+from ugl.data.output import write_table
+from ugl.data.reader import ATTRIBUTE_LAYOUTS, EVENT_LAYOUT, LABEL_LAYOUT, ROW_LAYOUT, Reading, TableSource, read
+from ugl.data.repeats import without_redeliveries
+from ugl.data.span import default_as_of
+from ugl.data.times import EARLIEST, parse_times
+from ugl.data.values import as_feature
+from ugl.schema.errors import InputError, UglError
+from ugl.schema.home import home
+from ugl.schema.tables import EVENT_TEXT, EVENTS
+
+__all__ = ["TableSource", "default_as_of", "parse_time", "read_attributes", "read_events", "read_rows"]
+
+log = logging.getLogger(__name__)
+DEFAULT = InputConfig()
+Key = Literal["item_id", "user_id"]
+
+
+@dataclass(frozen=True)
+class EventReading(Reading):
+    redelivered: int
+    has_event_ids: bool
+
+
+def read_events(source: TableSource, config: InputConfig = DEFAULT) -> pa.Table:
+    """The columns of `EVENTS`, text dictionary-encoded, in any order. Bad rows are set aside and reported."""
+    return _reported(event_reading(source, config))
+
+
+def read_rows(source: TableSource, config: InputConfig = DEFAULT) -> pa.Table:
+    """Rows to answer: all of them, in order, with their other columns."""
+    return _decoded(read(source, ROW_LAYOUT, config, entries(config.labels)).table)
+
+
+def read_attributes(source: TableSource, key: Key, config: InputConfig = DEFAULT) -> pa.Table:
+    return _reported(attribute_reading(source, key, config))
+
+
+def parse_time(value: str | date, config: InputConfig = DEFAULT) -> datetime:
+    text = value.isoformat() if isinstance(value, date) else str(value)
+    moment = None
+    with suppress(OverflowError, ValueError):
+        moment = parse_times(pa.chunked_array([[text]]), config, "The time")[0].as_py()
+    if moment is None or moment < EARLIEST:
+        raise InputError(f"Cannot read the time {text!r}. Write it as 2026-01-31 or 2026-01-31T09:00:00Z.")
+    return moment.astimezone(UTC)
+
+
+def entries(entry: InputFile | None) -> tuple[InputFile, ...]:
+    return (entry,) if entry else ()
+
+
+def event_reading(source: TableSource, config: InputConfig) -> EventReading:
+    reading = read(source, EVENT_LAYOUT, config, config.events)
+    has_ids = "event_id" in reading.table.column_names
+    events = (without_redeliveries(reading.table) if has_ids else reading.table).select(EVENTS.names)
+    events = events.unify_dictionaries()
+    for name in EVENT_TEXT if len(events) else ():
+        if len(events[name].chunk(0).dictionary) > limits.DISTINCT[name]:
+            raise InputError(
+                f"The column {name} has more than the limit of {limits.DISTINCT[name]:,} distinct values, such as "
+                f"{events[name][0].as_py()!r:.60}. Check that it is the right column (input.columns), or group its values."
+            )
+    return EventReading(events, reading.set_aside, len(reading.table) - len(events), has_ids)
+
+
+def label_reading(source: TableSource, config: InputConfig) -> Reading:
+    reading = read(source, LABEL_LAYOUT, config, entries(config.labels))
+    fixed = LABEL_LAYOUT.required + LABEL_LAYOUT.optional
+    table = _decoded(reading.table)
+    columns = {name: table[name] for name in fixed if name in table.column_names}
+    context = {name: as_feature(table[name]) for name in sorted(table.column_names) if name not in fixed}
+    return Reading(pa.table(columns | _not_empty(context)), reading.set_aside)
+
+
+def attribute_reading(source: TableSource, key: Key, config: InputConfig) -> Reading:
+    """One row per ID, in order, with names in snake case."""
+    reading = read(source, ATTRIBUTE_LAYOUTS[key], config, entries(config.items if key == "item_id" else config.users))
+    table = _decoded(reading.table)
+    attributes = {}
+    for name in table.column_names:
+        column, snake = as_feature(table[name]), re.sub(r"\W+", "_", name.casefold()).strip("_")
+        # These name a thing even when they are numbers.
+        is_code = folded(name) in ("category", "brand", "shop", "genre", "country") or snake.endswith("_id")
+        attributes[snake] = _code_text(table[name]) if is_code else column
+    table = pa.table({key: attributes.pop(key), **_not_empty(dict(sorted(attributes.items())))})
+    table = table.group_by(table.column_names).aggregate([]).sort_by(key)
+    ids = table[key].combine_chunks()
+    if len(ids) and len(repeated := ids[1:].filter(pc.equal(ids[1:], ids[:-1]))):
+        raise InputError(
+            f"{len(repeated.unique()):,} values of {key}, such as {repeated[0].as_py()!r:.60}, have several rows "
+            "of attributes that differ. Keep one row for each."
+        )
+    return Reading(table, reading.set_aside)
+
+
+def _code_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    return as_feature(column if pa.types.is_nested(column.type) else column.cast(pa.string()))
+
+
+def _not_empty(columns: dict[str, pa.ChunkedArray]) -> dict[str, pa.ChunkedArray]:
+    return {name: column for name, column in columns.items() if column.null_count < len(column)}
+
+
+def _decoded(table: pa.Table) -> pa.Table:
+    def plain(kind: pa.DataType) -> pa.DataType:
+        if pa.types.is_dictionary(kind):
+            return plain(kind.value_type)
+        return pa.string() if kind in (pa.large_string(), pa.string_view()) else kind
+
+    return table.cast(pa.schema([(field.name, plain(field.type)) for field in table.schema]))
+
+
+def _reported(reading: Reading) -> pa.Table:
+    if len(reading.set_aside):
+        path = home() / "set-aside" / f"{hashlib.sha256(reading.examples.encode()).hexdigest()[:12]}.csv"
+        try:
+            write_table(reading.set_aside, path)
+            kept = f"They are listed in {path}"
+        except UglError as error:
+            kept = str(error)
+        log.warning("Set aside bad rows: %s. %s%s", reading.reasons, kept, reading.examples)
+    return reading.table
