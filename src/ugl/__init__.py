@@ -17,8 +17,16 @@ _EXPORTS = {
     "compile": "ugl.api.pipeline",
     "submit": "ugl.api.pipeline",
     "clean": "ugl.api.pipeline",
+    "lookup": "ugl.api.serving",
+    "history": "ugl.api.serving",
+    "promote": "ugl.api.serving",
+    "rollback": "ugl.api.serving",
+    "erase": "ugl.api.serving",
     "InputError": "ugl.schema.errors",
     "UglError": "ugl.schema.errors",
+    "embed": "ugl.api.models",
+    "predict": "ugl.api.models",
+    "ui": "ugl.api.models",
 }
 __all__ = list(_EXPORTS)
 

@@ -1,5 +1,71 @@
+"""The commands that read and steer what Feast serves."""
+
 import argparse
+import json
+from datetime import datetime
+
+import ugl
 
 
 def add_commands(commands: argparse._SubParsersAction) -> None:
-    pass
+    lookup = commands.add_parser("lookup", help="show users' served vectors and features")
+    lookup.add_argument("users", nargs="+", metavar="USER")
+    lookup.add_argument("--json", action="store_true", help="print a JSON list")
+    lookup.set_defaults(handler=_lookup)
+
+    history = commands.add_parser("history", help="add to each row the features that were current at its time")
+    history.add_argument("--rows", required=True, metavar="FILE", help="a table with user_id and ts")
+    history.add_argument("--out", metavar="FILE", help="Parquet or CSV, by suffix (default: CSV on stdout)")
+    history.add_argument("--config", help="a file or preset, for column names and the time zone")
+    history.set_defaults(handler=_history)
+
+    for reader in (lookup, history):
+        reader.add_argument("--version", type=int, metavar="N", help="a pinned encoder version (default: the champion)")
+
+    promote = commands.add_parser("promote", help="make a version the champion, in MLflow and Feast")
+    promote.add_argument("version", type=int, metavar="VERSION")
+    promote.set_defaults(handler=lambda arguments: print(ugl.promote(arguments.version).sentence))
+
+    rollback = commands.add_parser("rollback", help="go back to the previous champion, in MLflow and Feast")
+    rollback.set_defaults(handler=lambda _: print(ugl.rollback().sentence))
+
+    erase = commands.add_parser("erase", help="remove users from Feast, and keep them out for good")
+    erase.add_argument("users", nargs="*", metavar="USER")
+    erase.add_argument("--users", dest="file", metavar="FILE", help="a table with a user_id column")
+    erase.set_defaults(handler=_erase)
+
+
+def _lookup(arguments: argparse.Namespace) -> None:
+    answers = ugl.lookup(arguments.users, arguments.version)
+    if arguments.json:
+        print(json.dumps(answers, default=_shown))
+    else:
+        blocks = ([f"{name:<22}{_shown(value)}" for name, value in one.items() if value is not None] for one in answers)
+        print("\n\n".join(map("\n".join, blocks)))
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, datetime):
+        return value.isoformat().replace("+00:00", "Z")
+    if isinstance(value, list):
+        return f"[{', '.join(map(_shown, value))}]"
+    if isinstance(value, float):
+        return f"{value:.5g}"
+    return text if (text := str(value)).isprintable() else repr(text)
+
+
+def _history(arguments: argparse.Namespace) -> None:
+    from ugl.data.output import check_destination, write_table
+
+    check_destination(arguments.out)
+    write_table(ugl.history(arguments.rows, arguments.version, arguments.config), arguments.out)
+
+
+def _erase(arguments: argparse.Namespace) -> None:
+    from ugl.data.tables import read_attributes
+
+    listed = read_attributes(arguments.file, "user_id")["user_id"].to_pylist() if arguments.file else []
+    stored = ugl.erase(arguments.users + listed)
+    print(f"Erased {sum(stored.values()):,} of {len(stored):,} users; all are kept out of later publishes.")
+    if unknown := [user for user, found in stored.items() if not found]:
+        print(f"Nothing was stored for {', '.join(map(repr, unknown[:10]))}{', ...' * (len(unknown) > 10)}.")

@@ -1,0 +1,13 @@
+# Feast's stores on one machine. To use others, name another such file in FEAST_FS_YAML_FILE_PATH.
+project: ugl
+provider: local
+registry:
+  path: ${UGL_HOME}/feast/registry.db
+  cache_ttl_seconds: 60
+online_store:
+  # Under the short name `sqlite`, `feast apply` drops the tables when the same file is reached by another path.
+  type: feast.infra.online_stores.sqlite.SqliteOnlineStore
+  path: ${UGL_HOME}/feast/online.db
+offline_store:
+  type: duckdb
+entity_key_serialization_version: 3

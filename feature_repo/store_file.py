@@ -1,0 +1,97 @@
+"""Finds and reads the feature_store.yaml in use, without loading Feast."""
+
+import json
+import os
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import yaml
+
+from ugl.schema.errors import InputError
+from ugl.schema.home import create_home, home
+
+CHOICE_VARIABLE = "FEAST_FS_YAML_FILE_PATH"
+FILE_NAME = "feature_store.yaml"
+
+
+@dataclass(frozen=True)
+class StoreFile:
+    path: Path
+    # What the file's relative paths start from.
+    folder: Path
+
+    @classmethod
+    def find(cls) -> Self:
+        """The file that the environment names, or else the one in UGL_HOME, which need not exist yet."""
+        chosen = os.environ.get(CHOICE_VARIABLE)
+        path = Path(chosen).expanduser().absolute() if chosen else home() / "feast" / FILE_NAME
+        return cls(path, path.parent)
+
+    @classmethod
+    def find_or_create(cls) -> Self:
+        if (file := cls.find()).is_unwritten:
+            _write_local_repo(create_home() / "feast")
+        return file
+
+    @property
+    def is_unwritten(self) -> bool:
+        return not os.environ.get(CHOICE_VARIABLE) and not self.path.exists()
+
+    @cached_property
+    def content(self) -> dict[str, Any]:
+        """Messages quote nothing from the file, which may hold passwords."""
+        try:
+            content = yaml.safe_load(os.path.expandvars(self.path.read_text(encoding="utf-8")))
+        except OSError as error:
+            raise InputError(f"Cannot read Feast's settings in {self.path}: {error.strerror}.") from None
+        except (yaml.YAMLError, UnicodeError):
+            raise InputError(f"{self.path} is not valid YAML once its variables are filled in.") from None
+        if not isinstance(content, dict) or not content.get("registry"):
+            raise InputError(f"{self.path} is not a {FILE_NAME}: it names no registry.")
+        if unset := re.search(r"\$\{(\w+)\}", json.dumps(content, default=str)):
+            raise InputError(f"{self.path} uses the environment variable {unset[1]}, which is not set.")
+        return content
+
+    def section(self, name: str, shorthand: str = "type") -> dict[str, Any]:
+        """Feast lets one word stand for a whole section."""
+        value = self.content.get(name) or {}
+        return dict(value) if isinstance(value, dict) else {shorthand: value}
+
+    @property
+    def registry(self) -> dict[str, Any]:
+        return self.section("registry", "path")
+
+    @property
+    def registry_file(self) -> Path | None:
+        """None where the registry is a database or in object storage."""
+        location = self.registry.get("path", "")
+        local = self.registry.get("registry_type", "file") == "file" and "://" not in location
+        return self.folder / location if local else None
+
+    @property
+    def online_kind(self) -> str:
+        kind = self.section("online_store").get("type", "sqlite")
+        return "sqlite" if kind.endswith(".SqliteOnlineStore") else kind
+
+    @property
+    def snapshots(self) -> str:
+        """A folder or a URI."""
+        location = self.section("offline_store").get("staging_location") or "snapshots"
+        return location.rstrip("/") if "://" in location else str((self.folder / location).resolve())
+
+    @property
+    def is_local(self) -> bool:
+        return self.registry_file is not None and self.online_kind == "sqlite" and "://" not in self.snapshots
+
+
+def _write_local_repo(folder: Path) -> None:
+    """A Feast repository that needs no variable, and in which `feast apply` is as safe as in this one."""
+    folder.mkdir(exist_ok=True)
+    (folder / "definitions.py").write_text("from ugl.feature_repo.definitions import *\n", encoding="utf-8")
+    template = Path(__file__).with_name(FILE_NAME).read_text(encoding="utf-8")
+    draft = folder / f"{os.getpid()}.partial"
+    draft.write_text(template.replace("${UGL_HOME}/feast/", ""), encoding="utf-8")
+    draft.replace(folder / FILE_NAME)

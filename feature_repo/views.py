@@ -1,0 +1,102 @@
+"""What ugl declares to Feast.
+
+Each online load is a feature view of its own that is never written to again. The services are pointers
+to those views, so moving one changes every user's values at once.
+"""
+
+from datetime import datetime, timedelta
+
+import pyarrow as pa
+from feast import Entity, FeatureService, FeatureView, Field, FileSource, ValueType
+from feast.data_format import ParquetFormat
+from feast.data_source import DataSource
+from feast.types import Array, Float32, Float64, Int64, String, UnixTimestamp
+
+from ugl.schema.errors import InputError
+from ugl.schema.profile import PROFILE_FIELDS
+from ugl.schema.tables import TIME
+
+STABLE_SERVICE = "user_profile"
+KEY, TIME_FIELD = "user_id", "event_timestamp"
+VECTOR = pa.list_(pa.float32())
+FIELDS: dict[str, tuple[pa.DataType, str]] = {
+    "as_of": (TIME, "Only events before this time were used"),
+    "encoder_version": (pa.int64(), "The version of ugl-encoder in MLflow. Never mix vectors of two versions"),
+    "embedding": (VECTOR, "The user's vector. Null for times before the encoder's training cutoff"),
+    **PROFILE_FIELDS,
+}
+_FEAST_TYPES = {
+    TIME: UnixTimestamp,
+    VECTOR: Array(Float32),
+    pa.int64(): Int64,
+    pa.float64(): Float64,
+    pa.string(): String,
+}
+# Marks an object as ugl's.
+FORMAT_TAG, FORMAT_VERSION = "ugl_format", 1
+
+
+def user_entity() -> Entity:
+    return Entity(name="user", join_keys=[KEY], value_type=ValueType.STRING, description="A user; the ID is text")
+
+
+def profile_view(name: str, version: int, as_of: datetime, folder: str, ttl: timedelta, owner: str) -> FeatureView:
+    """Online it holds the snapshot at `as_of`; offline, all of the version's snapshots, which are in `folder`."""
+    tags = {FORMAT_TAG: str(FORMAT_VERSION), "encoder_version": str(version)}
+    source = FileSource(
+        name=f"{name}_snapshots",
+        # In a bucket DuckDB needs the pattern; on a disk `feast apply` would warn that no such file exists.
+        path=f"{folder}/*.parquet" if "://" in folder else folder,
+        file_format=ParquetFormat(),
+        timestamp_field=TIME_FIELD,
+        description=f"Snapshots made with encoder version {version}",
+        owner=owner,
+        tags=tags,
+    )
+    return FeatureView(
+        name=name,
+        entities=[user_entity()],
+        schema=[
+            Field(name=KEY, dtype=String),
+            *(Field(name=key, dtype=_FEAST_TYPES[kind], description=text) for key, (kind, text) in FIELDS.items()),
+        ],
+        source=source,
+        ttl=ttl,
+        description=f"One load of encoder version {version}. Read it through a feature service: the next replaces it",
+        owner=owner,
+        tags=tags | {"as_of": as_of.isoformat()},
+    )
+
+
+def pinned_name(version: int) -> str:
+    return f"{STABLE_SERVICE}_v{version}"
+
+
+def profile_service(name: str, view: FeatureView, **tags: str) -> FeatureService:
+    encoder = "the champion encoder" if name == STABLE_SERVICE else f"encoder version {version_of(view)}"
+    description = f"Each user's lifecycle features, and vector from {encoder}"
+    tags |= {key: view.tags[key] for key in (FORMAT_TAG, "encoder_version", "as_of")}
+    return FeatureService(name=name, features=[view], description=description, owner=view.owner, tags=tags)
+
+
+def version_of(published: FeatureView | FeatureService) -> int:
+    return int(published.tags["encoder_version"])
+
+
+def as_of_of(published: FeatureView | FeatureService) -> datetime:
+    return datetime.fromisoformat(published.tags["as_of"])
+
+
+def view_name(service: FeatureService) -> str:
+    return service.feature_view_projections[0].name
+
+
+def is_ours(published: FeatureView | FeatureService | DataSource) -> bool:
+    if FORMAT_TAG in published.tags:
+        check_format(int(published.tags[FORMAT_TAG]), f"{published.name} in Feast's registry")
+    return FORMAT_TAG in published.tags
+
+
+def check_format(found: int, what: str) -> None:
+    if found > FORMAT_VERSION:
+        raise InputError(f"{what} has format version {found}, and this ugl reads {FORMAT_VERSION}. Upgrade ugl.")

@@ -1,0 +1,115 @@
+"""Reads what was published, online and point in time. Loads neither torch nor MLflow."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from warnings import catch_warnings
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from feast import FeatureService, FeatureStore, FeatureView
+
+from ugl.feature_repo.store_file import StoreFile
+from ugl.feature_repo.views import (
+    FIELDS,
+    KEY,
+    STABLE_SERVICE,
+    TIME_FIELD,
+    as_of_of,
+    is_ours,
+    pinned_name,
+    profile_view,
+    version_of,
+    view_name,
+)
+from ugl.integrations.feast_stores import failures_explained, open_store
+from ugl.integrations.snapshots import Snapshots
+from ugl.schema.errors import InputError
+
+log = logging.getLogger(__name__)
+
+
+def look_up(users: list[str], version: int | None) -> list[dict[str, Any]]:
+    with _reading(version) as (_, feast, service, view):
+        found = feast.get_online_features(service, {KEY: users}).to_dict() if users else {}
+    # Feast's own statuses will not do: on Redis they call an unknown user present. Its times are whole seconds.
+    as_of = as_of_of(service)
+    known = {"status": "stale" if datetime.now(UTC) - as_of > view.ttl else "fresh", "as_of": as_of}
+    return [
+        {KEY: user, "status": "missing"}
+        | {name: found[name][row] for name in FIELDS}
+        | (known if found["as_of"][row] else {})
+        for row, user in enumerate(users)
+    ]
+
+
+def join_history(rows: pa.Table, version: int | None) -> pa.Table:
+    """`rows`, in order, each with the values of the latest snapshot at or before its `ts`."""
+    if taken := [name for name in FIELDS if name in rows.column_names]:
+        raise InputError(f"The rows have a column that the history adds: rename {', '.join(taken)}.")
+    with _reading(version, offline=True) as (file, feast, _, view):
+        found = _join(feast, view, Snapshots(file.snapshots), rows)
+    for name, (kind, _) in FIELDS.items():
+        rows = rows.append_column(name, found[name].cast(kind))
+    if empty := rows["as_of"].null_count:
+        log.warning(
+            f"{empty:,} of {len(rows):,} rows have no values: version {version_of(view)} has no snapshot of the user "
+            f"in the {view.ttl.total_seconds() / 86_400:g} days up to the row. `ugl refresh --as-of` adds snapshots."
+        )
+    if early := rows["embedding"].null_count - empty:
+        log.warning(f"{early:,} rows have features but no vector, as the encoder was trained on later data.")
+    return rows
+
+
+def _join(feast: FeatureStore, view: FeatureView, snapshots: Snapshots, rows: pa.Table) -> pa.Table:
+    if not len(rows):
+        return pa.table({name: pa.array([], kind) for name, (kind, _) in FIELDS.items()})
+    requests = pa.table({KEY: rows[KEY], TIME_FIELD: rows["ts"], "row": np.arange(len(rows))}).to_pandas()
+    # Feast turns on its libraries' deprecation warnings for everyone.
+    with _on_disk(view, snapshots, rows["ts"]) as local, catch_warnings(action="ignore", category=DeprecationWarning):
+        wanted = [f"{view.name}:{name}" for name in FIELDS]
+        job = feast.provider.get_historical_features(
+            feast.config, [local], wanted, requests, feast.registry, feast.project, full_feature_names=False
+        )
+        return job.to_arrow().sort_by("row")
+
+
+@contextmanager
+def _on_disk(view: FeatureView, snapshots: Snapshots, times: pa.ChunkedArray) -> Iterator[FeatureView]:
+    """The view over just the snapshots in reach, as local files: to read a bucket DuckDB downloads an extension."""
+    version = version_of(view)
+    if not (stored := snapshots.find(version)):
+        raise InputError(f"Version {version} has no snapshot in {snapshots.location}.")
+    first, last = pc.min(times).as_py(), pc.max(times).as_py()
+    # Feast needs one file even when none is in reach.
+    needed = [snapshot for snapshot in stored if first - view.ttl <= snapshot.as_of <= last] or stored[-1:]
+    with TemporaryDirectory() as scratch:
+        for snapshot in needed:
+            snapshots.fetch(snapshot, Path(scratch))
+        yield profile_view(view.name, version, as_of_of(view), scratch, view.ttl, view.owner)
+
+
+@contextmanager
+def _reading(
+    version: int | None, offline: bool = False
+) -> Iterator[tuple[StoreFile, FeatureStore, FeatureService, FeatureView]]:
+    file = StoreFile.find()
+    nothing = InputError(
+        f"Nothing has been published to the Feast stores in {file.path}. Publish with `ugl run`, "
+        "or set UGL_HOME or FEAST_FS_YAML_FILE_PATH to where they are."
+    )
+    if file.is_unwritten or (file.registry_file and not file.registry_file.exists()):
+        raise nothing
+    with failures_explained(file):
+        feast = open_store(file, offline)
+        listed = feast.registry.list_feature_services(feast.project, allow_cache=True)
+        if not (services := {service.name: service for service in listed if is_ours(service)}):
+            raise nothing
+        if (name := STABLE_SERVICE if version is None else pinned_name(version)) not in services:
+            raise InputError(f"Feast does not serve {name}. It serves {', '.join(sorted(services))}.")
+        yield file, feast, services[name], feast.get_feature_view(view_name(services[name]), allow_registry_cache=True)
