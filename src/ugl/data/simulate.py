@@ -71,6 +71,7 @@ def simulate(users: int = 3000, days: int = 120, seed: int = 0) -> Simulation:
 
     user, game, time = _sessions(random, players, days)
     ad_user, ad_game, ad_time, position, clicked = _impressions(random, players, user, time)
+    time = time + 120 * SECOND  # the launcher shows its ads first, so silent players meet them too
     follows = np.repeat(np.arange(len(user)), random.poisson(1.2, len(user)))
     follow_up = random.choice(len(ACTIONS), len(follows), p=[share for _, share in ACTIONS.values()])
     downloaded = clicked & (random.random(len(clicked)) < 0.25)
@@ -143,11 +144,11 @@ def _sessions(random: np.random.Generator, players: _Players, days: int) -> tupl
 def _impressions(
     random: np.random.Generator, players: _Players, user: np.ndarray, time: np.ndarray
 ) -> tuple[np.ndarray, ...]:
-    """(user, game, time, position, clicked) of slates of ads, each of different genres, shown at some logins."""
+    """(user, game, time, position, clicked) of slates of ads, each of different genres, shown at some visits."""
     slates = np.flatnonzero(random.random(len(user)) < 0.115)
     genres = random.random((len(slates), len(GENRES))).argsort(1)[:, :SLATE].ravel()
     game = _hits_first(random, genres)
-    user, time = np.repeat(user[slates], SLATE), np.repeat(time[slates] + 30 * SECOND, SLATE)
+    user, time = np.repeat(user[slates], SLATE), np.repeat(time[slates], SLATE)
     position = np.tile(np.arange(1, SLATE + 1), len(slates))
     plays_it = (players.games[user] == game[:, None]).any(1)
     appeal = random.normal(0, 0.4, GAMES)[game]

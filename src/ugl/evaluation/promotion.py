@@ -42,7 +42,7 @@ def _judge(auc: Interval | None, task: Task, champion: Champion | None, margin: 
     if auc.low <= CHANCE:
         return "chance", f"the scorer is no better than chance, with a test AUC of {auc:.3f}."
     if champion is None:
-        return "first", f"there is no champion yet, and the scorer beats chance with a test AUC of {auc:.3f}."
+        return "first", "there is no champion yet, and the scorer clearly beats chance."
 
     rival = f"the champion, version {champion.version},"
     by_hand = "To serve the new model anyway, use `ugl promote`."

@@ -166,9 +166,9 @@ def bundle_path(kind: Kind) -> str:
 
 
 def digest(folder: Path) -> str:
-    """SHA-256 over the names and contents of a folder's files."""
+    """SHA-256 over the names and contents of a folder's files, hidden ones aside."""
     total = hashlib.sha256()
-    for path in sorted(path for path in folder.rglob("*") if path.is_file()):
+    for path in sorted(path for path in folder.rglob("[!.]*") if path.is_file()):
         with path.open("rb") as file:
             total.update(path.relative_to(folder).as_posix().encode() + hashlib.file_digest(file, "sha256").digest())
     return total.hexdigest()

@@ -7,8 +7,9 @@ from __future__ import annotations
 
 import logging
 import os
+import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -24,7 +25,14 @@ from ugl.schema.redaction import redact
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
+EXPERIMENT = "ugl"
 CONNECT_SECONDS = 10
+LOCATION_COLUMNS = (
+    ("experiments", "artifact_location"),
+    ("runs", "artifact_uri"),
+    ("model_versions", "source"),
+    ("model_versions", "storage_location"),
+)
 
 
 class TrackingStore:
@@ -48,12 +56,9 @@ class TrackingStore:
         self.check()
         with self.failures_explained():
             if not self.exists:
-                # MLflow's migrations are not atomic, and a half-migrated database cannot be opened again.
-                with self.lock(), TemporaryDirectory(dir=self.folder) as scratch:
-                    if not self.exists:
-                        draft = Path(scratch, self.database.name)
-                        MlflowClient(_sqlite_uri(draft))
-                        draft.replace(self.database)
+                self._create_database()
+            elif self.is_local:
+                self._follow_move()
             return MlflowClient(self.uri)
 
     def check(self) -> None:
@@ -91,10 +96,29 @@ class TrackingStore:
 
         try:
             yield
-        except (MlflowException, SQLAlchemyError, OSError) as error:
+        except (MlflowException, SQLAlchemyError, sqlite3.Error, OSError) as error:
             cause = str(error).strip().partition("\n")[0]
             # The original error is dropped because it quotes the URI, password included.
             raise UglError(f"MLflow at {self.address} cannot be used: {redact(cause)}") from None
+
+    def _create_database(self) -> None:
+        """Built aside, because MLflow's migrations are not atomic and a half-migrated database cannot be opened."""
+        from mlflow import MlflowClient
+
+        with self.lock(), TemporaryDirectory(dir=self.folder) as scratch:
+            if not self.exists:
+                draft = Path(scratch, self.database.name)
+                MlflowClient(_sqlite_uri(draft))
+                draft.replace(self.database)
+
+    def _follow_move(self) -> None:
+        """MLflow stores absolute paths, so a moved or copied UGL_HOME would go on using the old folder."""
+        here = self.artifacts.as_uri()
+        with closing(sqlite3.connect(self.database)) as database, database:
+            query = "SELECT artifact_location FROM experiments WHERE name = ? AND artifact_location != ?"
+            for (old,) in database.execute(query, (EXPERIMENT, here)).fetchall():
+                for table, column in LOCATION_COLUMNS:
+                    database.execute(f"UPDATE {table} SET {column} = replace({column}, ?, ?)", (old, here))
 
 
 @contextmanager

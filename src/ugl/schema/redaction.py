@@ -2,7 +2,7 @@
 
 import re
 
-_USER_INFO = re.compile(r"(?<=://)[^\s\"'/]*(?::[^\s\"']*)?@")
+_USER_INFO = re.compile(r"(?<=://)(?:[^\s\"'/:]*:[^\s\"']*|[^\s\"'/]*)@")
 _QUERY = re.compile(r"(://[^\s\"'?]*\?)[^\s\"']*=[^\s\"']*")
 
 

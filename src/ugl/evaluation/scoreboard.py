@@ -1,0 +1,108 @@
+"""Every model's figures on the test rows, and the comparisons that a reader asks about first."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ugl.config import Config
+from ugl.evaluation import metrics
+from ugl.evaluation.bootstrap import UserBootstrap
+from ugl.schema.evaluation import SCORER, SCRATCH, TREES, WITHOUT_PRETRAINING, Comparison, Interval, ModelMetrics
+from ugl.schema.results import ModelResult
+
+ROC_POINTS = 100
+CALIBRATION_BINS = 10
+
+
+@dataclass(frozen=True)
+class Scoreboard:
+    """The test rows, and by name the scores of each model that has any."""
+
+    rows: pa.Table
+    scores: dict[str, np.ndarray]
+    scorer: ModelResult
+    rivals: list[ModelResult]
+    config: Config
+
+    @cached_property
+    def y(self) -> np.ndarray:
+        return self.rows["label"].to_numpy()
+
+    @cached_property
+    def users(self) -> np.ndarray:
+        return pc.rank(self.rows["user_id"], tiebreaker="dense").to_numpy()
+
+    @cached_property
+    def bootstrap(self) -> UserBootstrap:
+        return UserBootstrap(self.y, self.users, self.config.promotion)
+
+    @property
+    def best_pretrained(self) -> str:
+        """The pretrained candidate that validation ranks first; empty when there is none."""
+        pretrained = [rival for rival in self.rivals if rival.role == "encoder" and rival.name != SCRATCH]
+        scored = {rival.name: rival.valid_auc or 0 for rival in pretrained if rival.name in self.scores}
+        return self.scorer.winner if self.scorer.winner in scored else max(scored, key=scored.__getitem__, default="")
+
+    @property
+    def headliners(self) -> list[str]:
+        """The few models that charts have room for."""
+        return [name for name in (SCORER, self.best_pretrained, SCRATCH, TREES) if name in self.scores]
+
+    def metrics(self) -> list[ModelMetrics]:
+        models = [ModelMetrics(name=SCORER, role="scorer", valid_auc=self.scorer.valid_auc)]
+        if WITHOUT_PRETRAINING in self.scores:
+            models.append(ModelMetrics(name=WITHOUT_PRETRAINING, role="ablation"))
+        models += [
+            ModelMetrics(name=rival.name, role=rival.role, valid_auc=rival.valid_auc, failure=rival.failure)
+            for rival in self.rivals
+            if rival.failure or rival.name in self.scores
+        ]
+        for model in models:
+            if (score := self.scores.get(model.name)) is not None:
+                model.test_auc = metrics.auc(self.y, score)
+                model.test_user_auc = metrics.user_auc(self.y, score, self.users)
+                model.test_log_loss = metrics.log_loss(self.y, score)
+                model.test_interval = self.bootstrap.auc(score)
+        return models
+
+    def comparisons(self) -> Iterator[Comparison]:
+        pretrained = f"Pretraining ({self.best_pretrained})"
+        for question, model, subject, against, rival in (
+            ("Did pretraining beat scratch?", self.best_pretrained, pretrained, SCRATCH, "the same network from scratch"),
+            ("Did pretraining beat the trees?", self.best_pretrained, pretrained, TREES, "counts + LightGBM"),
+            ("Did the scorer beat the trees?", SCORER, "The scorer", TREES, "counts + LightGBM"),
+            ("Does pretraining help the scorer?", SCORER, "The scorer", WITHOUT_PRETRAINING, "itself without pretraining"),
+        ):  # fmt: skip
+            if {model, against} <= self.scores.keys() and (
+                gain := self.bootstrap.difference(self.scores[model], self.scores[against])
+            ):
+                verb = "beat" if gain.low > 0 else "lost to" if gain.high < 0 else "is not clearly different from"
+                sentence = f"{subject} {verb} {rival}: test AUC {gain:+.4f}."
+                yield Comparison(question=question, model=model, against=against, difference=gain, sentence=sentence)
+
+    def gain_over(self, score: np.ndarray, rows: np.ndarray) -> Interval | None:
+        """The scorer's AUC less that of `score`, which covers only the test rows that the mask `rows` keeps."""
+        bootstrap = UserBootstrap(self.y[rows], self.users[rows], self.config.promotion)
+        return bootstrap.difference(self.scores[SCORER][rows], score)
+
+    def roc(self, name: str) -> list[tuple[float, float, float]]:
+        """(false positive rate, true positive rate, threshold), from the strictest threshold down."""
+        score = self.scores[name].astype(float)
+        thresholds = np.unique(np.quantile(score, np.linspace(0, 1, ROC_POINTS), method="nearest"))
+        # The curve starts at (0, 0) from a finite threshold, as Kubeflow refuses infinity.
+        thresholds = np.append(thresholds, np.nextafter(thresholds[-1], np.inf))[::-1]
+        false, true = (
+            1 - np.searchsorted(ranked, thresholds) / max(len(ranked), 1)
+            for ranked in (np.sort(score[self.y == label]) for label in (0, 1))
+        )
+        return list(zip(false.tolist(), true.tolist(), thresholds.tolist(), strict=True))
+
+    def calibration(self, name: str) -> list[tuple[float, float]]:
+        """(mean score, share of positives) in bins of about equal size. Equal scores stay in one bin."""
+        score = self.scores[name]
+        bins = np.searchsorted(np.quantile(score, np.arange(1, CALIBRATION_BINS) / CALIBRATION_BINS), score)
+        return [(float(score[bins == k].mean()), float(self.y[bins == k].mean())) for k in np.unique(bins)]

@@ -1,0 +1,106 @@
+"""The encoder and the scorer as MLflow pyfunc models that take raw events. Saved as code and data, never pickled."""
+
+import zipfile
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import mlflow.pyfunc
+import pandas as pd
+from mlflow.models import ModelSignature
+from mlflow.pyfunc import PythonModel, PythonModelContext
+from mlflow.types.schema import AnyType, Array, ColSpec, DataType, ParamSchema, ParamSpec, Schema
+
+import ugl
+from ugl.data.reader import EVENT_LAYOUT
+from ugl.data.tables import default_as_of, parse_time, read_events, read_rows
+from ugl.schema.errors import InputError
+from ugl.schema.tables import LABEL_COLUMNS
+
+# The column that tells the scorer's rows from its events.
+RECORD = "record"
+REQUIREMENTS = ("mlflow", "duckdb", "fsspec", "numba", "numpy", "pandas", "pyarrow", "pydantic", "pyyaml", "safetensors", "scipy", "torch", "tqdm")  # fmt: skip
+# The model carries the library's source, for environments without ugl. An installed ugl comes first.
+ENTRY_POINT = """\
+import sys
+from pathlib import Path
+
+import mlflow
+
+sys.path.append(str(Path(__file__).with_name("ugl.zip")))
+
+from ugl.integrations.pyfunc import {model}
+
+mlflow.models.set_model({model}())
+"""
+
+
+class EncoderModel(PythonModel):
+    """Events in; `user_id` and `embedding` out, for each user with an event before the `as_of` parameter."""
+
+    def load_context(self, context: PythonModelContext) -> None:
+        from ugl.models.user_encoder import UserEncoder
+
+        self.encoder = UserEncoder.load(Path(context.artifacts["encoder"]))
+
+    def predict(self, context: Any, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
+        config, as_of = self.encoder.info.config.input, (params or {}).get("as_of")
+        events = read_events(model_input, config)
+        return self.encoder.embed(events, parse_time(as_of, config) if as_of else default_as_of(events)).to_pandas()
+
+
+class ScorerModel(PythonModel):
+    """Events and rows in one frame, told apart by `record`; one `score` out for each row, in order."""
+
+    def load_context(self, context: PythonModelContext) -> None:
+        from ugl.training.scorer import Scorer
+
+        self.scorer = Scorer.load(Path(context.artifacts["scorer"]))
+
+    def predict(self, context: Any, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
+        config, record = self.scorer.info.config.input, model_input[RECORD]
+        if not record.isin(["event", "row"]).all():
+            raise InputError(f"`{RECORD}` must be 'event' for the history or 'row' for what is to be scored.")
+        events = model_input[record == "event"].filter(["user_id", "ts", *EVENT_LAYOUT.optional])
+        rows = model_input[record == "row"].drop(columns=RECORD)
+        return pd.DataFrame({"score": self.scorer.score(read_events(events, config), read_rows(rows, config))})
+
+
+def save_model(kind: str, bundle: Path, label_columns: list[str], out: Path) -> None:
+    """`label_columns` tells which context columns the scorer's signature must let through."""
+    model, requirements = (
+        (EncoderModel, REQUIREMENTS) if kind == "encoder" else (ScorerModel, (*REQUIREMENTS, "lightgbm"))
+    )
+    entry_point = out.with_name(f"ugl_{kind}.py")
+    entry_point.write_text(ENTRY_POINT.format(model=model.__name__), encoding="utf-8")
+    mlflow.pyfunc.save_model(
+        str(out),
+        python_model=str(entry_point),
+        artifacts={kind: str(bundle)},
+        signature=_encoder_signature() if kind == "encoder" else _scorer_signature(label_columns),
+        # Without local labels such as `+cpu`, which no package index resolves.
+        pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in requirements],
+    )
+    entry_point.unlink()
+    package = Path(ugl.__file__).parent
+    with zipfile.ZipFile(out / "ugl.zip", "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+        for source in sorted(package.rglob("*.py")):
+            archive.write(source, source.relative_to(package.parent))
+
+
+def _event_columns() -> list[ColSpec]:
+    # `ts` is untyped because MLflow's datetime refuses times with a zone.
+    optional = [ColSpec(DataType.string, name, required=False) for name in EVENT_LAYOUT.optional]
+    return [ColSpec(DataType.string, "user_id"), ColSpec(AnyType(), "ts"), *optional]
+
+
+def _encoder_signature() -> ModelSignature:
+    outputs = Schema([ColSpec(DataType.string, "user_id"), ColSpec(Array(DataType.float), "embedding")])
+    return ModelSignature(Schema(_event_columns()), outputs, ParamSchema([ParamSpec("as_of", DataType.string, "")]))
+
+
+def _scorer_signature(label_columns: list[str]) -> ModelSignature:
+    context = [name for name in label_columns if name not in (*LABEL_COLUMNS, *EVENT_LAYOUT.optional, RECORD)]
+    inputs = [ColSpec(DataType.string, RECORD), *_event_columns()]
+    inputs += [ColSpec(AnyType(), name, required=False) for name in context]
+    return ModelSignature(Schema(inputs), Schema([ColSpec(DataType.double, "score")]))
