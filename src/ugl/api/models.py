@@ -1,0 +1,91 @@
+"""Using a registered model on new events, and browsing MLflow."""
+
+import logging
+from datetime import datetime
+from pathlib import Path
+
+import pyarrow as pa
+
+from ugl.config import Config
+from ugl.config.inputs import InputConfig
+from ugl.config.loading import load_config
+from ugl.data.tables import TableSource, default_as_of, parse_time, read_attributes, read_events, read_rows
+from ugl.integrations.tracking import Registry
+from ugl.integrations.tracking_ui import serve_ui
+from ugl.models.bundle import BundleInfo
+from ugl.schema.errors import InputError
+
+logger = logging.getLogger(__name__)
+
+ConfigSource = Config | dict | str | Path | None
+
+
+def embed(
+    events: TableSource,
+    as_of: str | datetime | None = None,
+    *,
+    version: int | None = None,
+    config: ConfigSource = None,
+) -> pa.Table:
+    """`user_id` and `embedding` for each user with an event before `as_of`, by default the end of the log.
+
+    The encoder is the champion's unless `version` names another.
+    """
+    bundle = Registry().bundle("encoder", version)
+    reading = _input_config(bundle, config)
+    moment = None if as_of is None else parse_time(as_of, reading)
+    log = read_events(events, reading)
+
+    from ugl.models.user_encoder import UserEncoder  # torch loads only once the input is known to be good
+
+    return UserEncoder.load(bundle).embed(log, moment or default_as_of(log))
+
+
+def predict(
+    events: TableSource,
+    rows: TableSource,
+    *,
+    items: TableSource | None = None,
+    users: TableSource | None = None,
+    explain: bool = False,
+    version: int | None = None,
+    config: ConfigSource = None,
+) -> pa.Table:
+    """`rows` in their order with a `score`, each from the events before its own time.
+
+    `explain` adds `kept_behaviours`, what ADFM read for the row. The scorer is the champion's unless `version`
+    names another.
+    """
+    bundle = Registry().bundle("scorer", version)
+    reading = _input_config(bundle, config)
+    table = read_rows(rows, reading)
+    if BundleInfo.read(bundle).task.has_item and "item_id" not in table.column_names:
+        raise InputError("This scorer rates (user, item) pairs, and the rows have no `item_id` column.")
+    log = read_events(events, reading)
+    item_table = None if items is None else read_attributes(items, "item_id", reading)
+    user_table = None if users is None else read_attributes(users, "user_id", reading)
+
+    from ugl.training.scorer import Scorer
+
+    scorer = Scorer.load(bundle)
+    explanation = {"kept_behaviours": scorer.explain(log, table)} if explain else {}
+    for name, column in {"score": pa.array(scorer.score(log, table, item_table, user_table)), **explanation}.items():
+        table = _make_room(table, name).append_column(name, column)
+    return table
+
+
+def ui(port: int = 5000) -> None:
+    """Serves the MLflow UI on 127.0.0.1 until interrupted."""
+    serve_ui(Registry().store, port)
+
+
+def _input_config(bundle: Path, config: ConfigSource) -> InputConfig:
+    """Files are read as the model's training files were, unless a config says otherwise."""
+    return (BundleInfo.read(bundle).config if config is None else load_config(config)).input
+
+
+def _make_room(table: pa.Table, name: str) -> pa.Table:
+    if name not in table.column_names:
+        return table
+    logger.info("The rows already have a column %r; it is kept as 'input_%s'.", name, name)
+    return _make_room(table, f"input_{name}").rename_columns({name: f"input_{name}"})
