@@ -1,9 +1,15 @@
 """Plain Arrow snapshots, and Feast stores to publish them to, for tests that need no model."""
 
+import itertools
+import multiprocessing
+import os
+import pkgutil
+import signal
 from datetime import UTC, datetime
 
 import numpy as np
 import pyarrow as pa
+import pytest
 import yaml
 
 from ugl.config.serving import ServingConfig
@@ -56,3 +62,37 @@ def write_store_file(folder, redis=None, postgres=None, s3=None):
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "feature_store.yaml").write_text(yaml.safe_dump(content))
     return folder / "feature_store.yaml"
+
+
+def in_another_process(action, *arguments, kill_at=None, **options):
+    """Starts `action`. `kill_at` is (a method's dotted name, a count): that call of it is `kill -9` instead."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["ugl.integrations.champion", "mlflow", "redis", "psycopg", "pytest"])
+    process = context.Process(target=_run, args=(dict(os.environ), kill_at, action, arguments, options))
+    process.start()
+    return process
+
+
+def exit_code(process):
+    process.join()
+    return process.exitcode
+
+
+def _run(environment, kill_at, action, arguments, options):
+    os.environ.clear()
+    os.environ.update(environment)
+    if kill_at:
+        before_call(pytest.MonkeyPatch(), *kill_at, lambda: os.kill(os.getpid(), signal.SIGKILL))
+    action(*arguments, **options)
+
+
+def before_call(patch, method, count, event):
+    """Makes `event` happen just before the count-th call of the method, which then runs as usual."""
+    original, calls = pkgutil.resolve_name(method), itertools.count(1)
+
+    def interrupted(*arguments, **options):
+        if next(calls) == count:
+            event()
+        return original(*arguments, **options)
+
+    patch.setattr(method, interrupted)

@@ -45,7 +45,7 @@ class OnlineStore:
 
     def reads_back(self, view: FeatureView, parts: Iterable[pa.Table], users: int) -> bool:
         """Compares every field of evenly spread users: all of a small snapshot, and 20 or more a batch of any."""
-        stride = min(max(1, users // READ_BACK_USERS), BATCH_USERS // 20)
+        stride = max(1, min(users // READ_BACK_USERS, BATCH_USERS // 20))
         for part in parts:
             for batch in part.take(np.arange(len(part))[::-stride]).to_batches(BATCH_USERS):
                 keys, expected = encode(batch)

@@ -12,7 +12,9 @@ from warnings import catch_warnings
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from feast import FeatureService, FeatureStore, FeatureView
+from feast import FeatureStore, FeatureView
+from feast.protos.feast.types.Value_pb2 import Value
+from feast.type_map import feast_value_type_to_python_type
 
 from ugl.feature_repo.store_file import StoreFile
 from ugl.feature_repo.views import (
@@ -27,6 +29,7 @@ from ugl.feature_repo.views import (
     version_of,
     view_name,
 )
+from ugl.integrations.feast_rows import entity_keys
 from ugl.integrations.feast_stores import failures_explained, open_store
 from ugl.integrations.snapshots import Snapshots
 from ugl.schema.errors import InputError
@@ -35,24 +38,27 @@ log = logging.getLogger(__name__)
 
 
 def look_up(users: list[str], version: int | None) -> list[dict[str, Any]]:
-    with _reading(version) as (_, feast, service, view):
-        found = feast.get_online_features(service, {KEY: users}).to_dict() if users else {}
-    # Feast's own statuses will not do: on Redis they call an unknown user present. Its times are whole seconds.
-    as_of = as_of_of(service)
-    known = {"status": "stale" if datetime.now(UTC) - as_of > view.ttl else "fresh", "as_of": as_of}
-    return [
-        {KEY: user, "status": "missing"}
-        | {name: found[name][row] for name in FIELDS}
-        | (known if found["as_of"][row] else {})
-        for row, user in enumerate(users)
-    ]
+    with _reading(version) as (_, feast, view):
+        # `get_online_features` would first import the driver of every store that is installed.
+        found = feast.provider.online_read(feast.config, view, entity_keys(users), list(FIELDS))
+    return [{KEY: user} | _answer(view, values) for user, (_, values) in zip(users, found, strict=True)]
+
+
+def _answer(view: FeatureView, values: dict[str, Value] | None) -> dict[str, Any]:
+    # For an unknown user, Redis gives empty values.
+    if not values or not values["as_of"].ListFields():
+        return {"status": "missing"} | dict.fromkeys(FIELDS)
+    status = "stale" if datetime.now(UTC) - as_of_of(view) > view.ttl else "fresh"
+    fields = {name: feast_value_type_to_python_type(values[name]) for name in FIELDS}
+    # Feast's times are whole seconds.
+    return {"status": status} | fields | {"as_of": as_of_of(view)}
 
 
 def join_history(rows: pa.Table, version: int | None) -> pa.Table:
     """`rows`, in order, each with the values of the latest snapshot at or before its `ts`."""
     if taken := [name for name in FIELDS if name in rows.column_names]:
         raise InputError(f"The rows have a column that the history adds: rename {', '.join(taken)}.")
-    with _reading(version, offline=True) as (file, feast, _, view):
+    with _reading(version, offline=True) as (file, feast, view):
         found = _join(feast, view, Snapshots(file.snapshots), rows)
     for name, (kind, _) in FIELDS.items():
         rows = rows.append_column(name, found[name].cast(kind))
@@ -95,9 +101,7 @@ def _on_disk(view: FeatureView, snapshots: Snapshots, times: pa.ChunkedArray) ->
 
 
 @contextmanager
-def _reading(
-    version: int | None, offline: bool = False
-) -> Iterator[tuple[StoreFile, FeatureStore, FeatureService, FeatureView]]:
+def _reading(version: int | None, offline: bool = False) -> Iterator[tuple[StoreFile, FeatureStore, FeatureView]]:
     file = StoreFile.find()
     nothing = InputError(
         f"Nothing has been published to the Feast stores in {file.path}. Publish with `ugl run`, "
@@ -112,4 +116,4 @@ def _reading(
             raise nothing
         if (name := STABLE_SERVICE if version is None else pinned_name(version)) not in services:
             raise InputError(f"Feast does not serve {name}. It serves {', '.join(sorted(services))}.")
-        yield file, feast, services[name], feast.get_feature_view(view_name(services[name]), allow_registry_cache=True)
+        yield file, feast, feast.get_feature_view(view_name(services[name]), allow_registry_cache=True)
