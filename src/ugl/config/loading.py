@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 import yaml
 from pydantic import BaseModel, ValidationError
@@ -14,6 +14,7 @@ from ugl.schema.errors import InputError
 from ugl.schema.spelling import nearest, suggestion
 
 ConfigSource = Config | dict[str, Any] | str | Path | None
+Model = TypeVar("Model", bound=BaseModel)
 MAX_BYTES = 256 * 1024
 MAX_VALUES = 50_000
 
@@ -24,14 +25,20 @@ def load_config(source: ConfigSource = None) -> Config:
         return source
     if isinstance(source, str) and source in PRESETS:
         source = {"preset": source}
-    settings = dict(source) if isinstance(source, dict) else _read_settings(str(source)) if source else {}
+    settings = dict(source) if isinstance(source, dict) else read_settings(str(source)) if source else {}
     preset = str(settings.pop("preset", "default"))
     if preset not in PRESETS:
         raise InputError(f"There is no preset {preset!r}. {suggestion(preset, PRESETS)}")
+    # A section whose lines are all commented out is null.
+    settings = {key: value for key, value in settings.items() if value is not None or key not in Config.model_fields}
+    return validated(Config, _merged(PRESETS[preset], settings))
+
+
+def validated(model: type[Model], settings: dict[str, Any]) -> Model:
     try:
-        return Config.model_validate(_merged(PRESETS[preset], settings))
+        return model.model_validate(settings)
     except ValidationError as error:
-        problems = [_explain(problem) for problem in error.errors()[:10]]
+        problems = [_explain(problem, model) for problem in error.errors()[:10]]
         raise InputError("Bad config: " + "\n  ".join(problems)) from None
 
 
@@ -43,7 +50,7 @@ def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     return merged
 
 
-def _read_settings(location: str) -> dict[str, Any]:
+def read_settings(location: str) -> dict[str, Any]:
     try:
         content = _read_start(location)
     except FileNotFoundError:
@@ -62,8 +69,7 @@ def _read_settings(location: str) -> dict[str, Any]:
         raise InputError(f"The config {location} is nested too deeply.") from None
     if not isinstance(settings, dict):
         raise InputError(f"The config {location} must hold keys and values, such as `seed: 1`.")
-    # A section whose lines are all commented out is null.
-    return {key: value for key, value in settings.items() if value is not None or key not in Config.model_fields}
+    return settings
 
 
 def _read_start(location: str) -> bytes:
@@ -96,12 +102,12 @@ def _check_nodes(root: yaml.Node | None, location: str) -> None:
             raise InputError(f"The config {location} expands to more than the limit of {MAX_VALUES:,} values.")
 
 
-def _explain(problem: ErrorDetails) -> str:
+def _explain(problem: ErrorDetails, model: type[BaseModel]) -> str:
     path = [str(part) for part in problem["loc"] if part != "[key]"]
     key = ".".join(path)
     if problem["type"] == "extra_forbidden":
         *section, name = [part for part in path if not part.isdigit()] or path
-        known = list(_keys(Config))
+        known = list(_keys(model))
         siblings = [other[-1] for other in known if list(other[:-1]) == section]
         elsewhere = [".".join(other) for other in known if other[-1] == name or ".".join(other) == name]
         if elsewhere and not nearest(name, siblings, cutoff=0.8):

@@ -9,6 +9,9 @@ import pyarrow.parquet as pq
 from ugl.schema.results import Manifest
 from ugl.schema.tables import EVENT_TEXT
 
+# The manifest has this count only for a log with event IDs.
+REDELIVERED = "repeated_deliveries"
+
 
 class Dataset:
     def __init__(self, folder: Path | str) -> None:

@@ -99,6 +99,12 @@ def check_headers(source: TableSource, layout: Layout, config: InputConfig, know
         _open(list_files(str(each))[0], str(each), layout, config, known, header_only=True)
 
 
+def set_aside_rows(events: pa.Table, reason: str) -> pa.Table:
+    """For rows that turn out bad only beside the whole log, when their file and row are no longer known."""
+    columns = {name: as_text(events[name]) for name in events.column_names} | {"reason": pa.repeat(reason, len(events))}
+    return pa.table({name: columns.get(name, pa.nulls(len(events))) for name in SET_ASIDE.names}, SET_ASIDE)
+
+
 def is_path(source: TableSource) -> bool:
     return isinstance(source, str | PathLike)
 

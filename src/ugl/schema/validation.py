@@ -2,7 +2,7 @@
 
 from datetime import date
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from ugl.schema.results import Record
 
@@ -18,8 +18,8 @@ class Validation(Record):
     file_name = "validation.json"
 
     checks: list[Check]
-    daily_events: dict[date, int] = {}
-    notes: list[str] = []
+    daily_events: dict[date, int] = Field(default_factory=dict)
+    notes: list[str] = Field(default_factory=list)
 
     @property
     def failures(self) -> list[Check]:

@@ -1,0 +1,90 @@
+"""validate, tokens, simulate and download. Each imports its own stack, so that `tokens` starts quickly."""
+
+import logging
+from datetime import UTC, datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from ugl.config.loading import ConfigSource, load_config
+from ugl.data.tables import TableSource, default_as_of, parse_time, read_events
+from ugl.schema.errors import InputError
+from ugl.schema.home import create_home
+from ugl.schema.validation import Validation
+
+if TYPE_CHECKING:
+    from ugl.data.simulate import Simulation
+
+log = logging.getLogger(__name__)
+
+
+def validate(
+    events: TableSource | None = None,
+    labels: TableSource | None = None,
+    items: TableSource | None = None,
+    users: TableSource | None = None,
+    *,
+    config: ConfigSource = None,
+    out: str | Path | None = None,
+) -> Validation:
+    """Check tables as `run` would, without training. Raises InputError if they fail.
+
+    The report and the rows set aside go to `out`, by default a new folder under UGL_HOME.
+    """
+    from ugl.integrations.validation_page import PAGE, refusal_reported
+    from ugl.steps.ingest import build_dataset, check_sources
+
+    settings = load_config(config)
+    logs = [] if events is None else list(events) if isinstance(events, list | tuple) else [events]
+    if not logs and not settings.input.events:
+        raise InputError("There is nothing to validate. Give the log with --events, or as input.events in the config.")
+    check_sources(logs, labels, items, users, settings)
+    folder = Path(out) if out else _new_report_folder()
+    with TemporaryDirectory(prefix="ugl-validate-") as dataset:
+        with refusal_reported(folder):
+            build_dataset(logs, labels, items, users, settings, Path(dataset))
+        from ugl.steps.validate import validate as validate_dataset
+
+        validate_dataset(Path(dataset), settings, folder)
+    log.info("Report: %s", folder / PAGE)
+    return Validation.read(folder)
+
+
+def tokens(events: TableSource, as_of: str | datetime | None = None, *, config: ConfigSource = None) -> pa.Table:
+    """Every user's action, lost and silence tokens, from the events before `as_of` (by default, the whole log)."""
+    settings = load_config(config)
+    moment = None if as_of is None else parse_time(as_of, settings.input)
+    table = read_events(events, settings.input)
+    if moment is None:
+        moment = default_as_of(table)
+        log.info("As of %s", f"{moment:%Y-%m-%dT%H:%M:%SZ}")
+    from ugl.lifecycle.tokens import token_table
+
+    return token_table(table, moment, settings.lifecycle)
+
+
+def simulate(out: str | Path | None = None, **size: int) -> "Simulation":
+    """A seeded multi-game log with ad impressions, written to the folder `out` if given. Takes users, days and seed."""
+    from ugl.data import simulate as simulator
+
+    simulation = simulator.simulate(**size)
+    if out is not None:
+        simulation.write(Path(out))
+    return simulation
+
+
+def download(name: str, out: str | Path | None = None, *, base_url: str | None = None) -> Path:
+    """Fetch a public game log from its publisher and label it for churn. Returns the folder, by default `name`."""
+    from ugl.data import download as downloader
+
+    folder = Path(out or name)
+    downloader.download(name, folder, base_url)
+    return folder
+
+
+def _new_report_folder() -> Path:
+    reports = create_home() / "validations"
+    reports.mkdir(exist_ok=True)
+    return Path(mkdtemp(prefix=f"{datetime.now(UTC):%Y%m%d-%H%M%S}-", dir=reports))

@@ -1,0 +1,23 @@
+"""Stop the run, before anything is trained, if the data cannot be trusted."""
+
+import shutil
+from pathlib import Path
+
+from ugl.config import Config
+from ugl.data.dataset import Dataset
+from ugl.integrations.validation import check_dataset
+from ugl.integrations.validation_page import PAGE, describe_failures, write_report
+from ugl.schema.errors import InputError
+
+
+def validate(dataset: Path, config: Config, out: Path) -> None:
+    data = Dataset(dataset)
+    validation = check_dataset(data, config.validation)
+    validation.notes = data.manifest.notes + validation.notes
+    out.mkdir(parents=True, exist_ok=True)
+    if data.set_aside_path.exists():
+        shutil.copy(data.set_aside_path, out)
+        validation.notes.append(f"The rows set aside are in {data.set_aside_path.name}, beside {PAGE}.")
+    write_report(validation, out)
+    if not validation.passed:
+        raise InputError(f"The data failed validation.\n{describe_failures(validation)}\nReport: {out / PAGE}")
