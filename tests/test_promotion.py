@@ -31,7 +31,7 @@ GOOD = between(0.70, 0.74)
     [
         (GOOD, CLICKS, None, "first", True, "no champion yet"),
         (GOOD, CLICKS, compared(0.001, 0.02), "win", True, "beats the champion, version 3"),
-        (GOOD, CLICKS, compared(0, 0), "tie", True, "ties with"),
+        (GOOD, CLICKS, compared(0, 0), "tie", True, "ties exactly"),
         (GOOD, CLICKS, compared(-0.005, -0.001), "tie", True, "within the margin of 0.005"),
         (GOOD, CLICKS, compared(-0.03, -0.001), "loss", False, "loses to"),
         (GOOD, CLICKS, compared(-0.0051, 0.04), "inconclusive", False, "may be worse"),

@@ -36,18 +36,18 @@ def owners(registry, version=None):
 
 
 def test_an_empty_home_has_no_champion_and_asking_creates_nothing(registry):
-    assert (registry.champion(), registry.previous_champion(), registry.versions()) == (None, None, [])
+    assert (registry.champion(), registry.versions()) == (None, [])
     with pytest.raises(InputError, match=r"no champion.*ugl run"):
         registry.bundle("encoder")
     assert not registry.store.folder.exists()
 
 
-def test_the_alias_moves_on_both_models_and_remembers_what_it_replaced(registry):
+def test_the_alias_moves_on_both_models(registry):
     assert [registry.add_pair(*upload(registry, name)) for name in "abca"] == [1, 2, 3, 1]
     assert (registry.champion(), registry.versions()) == (None, [1, 2, 3])
     for version in (1, 3, 3):
         registry.set_champion(version)
-    assert (registry.champion(), registry.previous_champion()) == (3, 1)
+    assert registry.champion() == 3
     assert int(registry.store.client.get_model_version_by_alias("ugl-scorer", "champion").version) == 3
     assert owners(registry) == ["c encoder", "c scorer"] and owners(registry, 2) == ["b encoder", "b scorer"]
     with pytest.raises(InputError, match=r"no version 9. Registered: 1, 2, 3"):

@@ -1,8 +1,9 @@
 import duckdb
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 
-from ugl.data.simulate import simulate
+from ugl.data.simulate import is_simulated, simulate
 from ugl.schema.errors import InputError
 from ugl.schema.tables import EVENTS
 
@@ -65,6 +66,11 @@ def test_clicks_in_slates_follow_interests_and_reach_the_log_afterwards(ask):
     assert ask(rate.format("SEMI")) > 2 * ask(rate.format("ANTI"))
     clicks = "SELECT * FROM events WHERE action = 'click'"
     assert ask(f"SELECT count(*) FROM labels SEMI JOIN ({clicks}) USING (user_id, item_id, ts)") == 0
+
+
+def test_a_simulated_log_is_recognised_and_no_other(simulation):
+    events = simulation.events
+    assert is_simulated(events) and not is_simulated(events.set_column(2, "item_id", pc.utf8_upper(events["item_id"])))
 
 
 def test_the_smallest_log_and_impossible_sizes():

@@ -6,9 +6,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from ugl.config import Config
 from ugl.config.inputs import InputConfig
-from ugl.config.loading import load_config
+from ugl.config.loading import ConfigSource, load_config
 from ugl.data.tables import TableSource, default_as_of, parse_time, read_attributes, read_events, read_rows
 from ugl.integrations.tracking import Registry
 from ugl.integrations.tracking_ui import serve_ui
@@ -16,8 +15,6 @@ from ugl.models.bundle import BundleInfo
 from ugl.schema.errors import InputError
 
 logger = logging.getLogger(__name__)
-
-ConfigSource = Config | dict | str | Path | None
 
 
 def embed(

@@ -15,6 +15,7 @@ SECOND = 1 / 86_400  # times are in days until they reach a table
 GENRES = ("shooter", "strategy", "puzzle", "racing", "role-playing", "sports", "cards", "sandbox")
 GAMES_PER_GENRE = 40
 GAMES = len(GENRES) * GAMES_PER_GENRE  # game = its rank in the genre * len(GENRES) + genre
+GAME_IDS = [f"{genre}-{rank + 1:02d}" for rank in range(GAMES_PER_GENRE) for genre in GENRES]
 COUNTRIES = ("BR", "CN", "DE", "ID", "JP", "US")
 PLATFORMS = ("console", "mobile", "pc")
 SLATE = 4
@@ -67,7 +68,7 @@ def simulate(users: int = 3000, days: int = 120, seed: int = 0) -> Simulation:
     random = np.random.default_rng(seed)
     players = _draw_players(random, users, days)
     user_ids = pa.array([f"player-{number:07d}" for number in range(users)])
-    item_ids = pa.array([f"{GENRES[game % len(GENRES)]}-{game // len(GENRES) + 1:02d}" for game in range(GAMES)])
+    item_ids = pa.array(GAME_IDS)
 
     user, game, time = _sessions(random, players, days)
     ad_user, ad_game, ad_time, position, clicked = _impressions(random, players, user, time)
@@ -110,6 +111,12 @@ def simulate(users: int = 3000, days: int = 120, seed: int = 0) -> Simulation:
         "platform": pa.array(PLATFORMS).take(random.integers(len(PLATFORMS), size=users)),
     }
     return Simulation(pa.table(events, schema=EVENTS), pa.table(labels), pa.table(items), pa.table(attributes))
+
+
+def is_simulated(events: pa.Table) -> bool:
+    """Told by the names of its games and actions, which survive any change of file format."""
+    items, actions = (set(events[column].unique().to_pylist()) for column in ("item_id", "action"))
+    return items <= set(GAME_IDS) and actions <= set(ACTIONS)
 
 
 def _draw_players(random: np.random.Generator, users: int, days: int) -> _Players:

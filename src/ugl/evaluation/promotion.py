@@ -64,6 +64,11 @@ def _judge(auc: Interval | None, task: Task, champion: Champion | None, margin: 
         return "no_unseen_rows", f"{rival} {cause}. Train on newer data. {by_hand}"
 
     figures = f"AUC {gain:+.4f} on {champion.unseen_rows:,} rows that neither was fitted on"
+    if gain.low == gain.high == 0:
+        return (
+            "tie",
+            f"the scorer ties exactly with {rival} on {champion.unseen_rows:,} rows that neither was fitted on.",
+        )
     if gain.low > 0:
         return "win", f"the scorer beats {rival} with {figures}."
     if gain.low >= -margin:

@@ -16,6 +16,11 @@ from ugl.schema.results import ModelResult
 
 ROC_POINTS = 100
 CALIBRATION_BINS = 10
+IN_WORDS = {
+    SCRATCH: "the same network from scratch",
+    TREES: "counts + LightGBM",
+    WITHOUT_PRETRAINING: "itself without pretraining",
+}
 
 
 @dataclass(frozen=True)
@@ -70,18 +75,18 @@ class Scoreboard:
         return models
 
     def comparisons(self) -> Iterator[Comparison]:
-        pretrained = f"Pretraining ({self.best_pretrained})"
-        for question, model, subject, against, rival in (
-            ("Did pretraining beat scratch?", self.best_pretrained, pretrained, SCRATCH, "the same network from scratch"),
-            ("Did pretraining beat the trees?", self.best_pretrained, pretrained, TREES, "counts + LightGBM"),
-            ("Did the scorer beat the trees?", SCORER, "The scorer", TREES, "counts + LightGBM"),
-            ("Does pretraining help the scorer?", SCORER, "The scorer", WITHOUT_PRETRAINING, "itself without pretraining"),
-        ):  # fmt: skip
+        for question, model, against in (
+            ("Did pretraining beat scratch?", self.best_pretrained, SCRATCH),
+            ("Did pretraining beat the trees?", self.best_pretrained, TREES),
+            ("Did the scorer beat the trees?", SCORER, TREES),
+            ("Does pretraining help the scorer?", SCORER, WITHOUT_PRETRAINING),
+        ):
             if {model, against} <= self.scores.keys() and (
                 gain := self.bootstrap.difference(self.scores[model], self.scores[against])
             ):
+                subject = "The scorer" if model == SCORER else f"Pretraining ({model})"
                 verb = "beat" if gain.low > 0 else "lost to" if gain.high < 0 else "is not clearly different from"
-                sentence = f"{subject} {verb} {rival}: test AUC {gain:+.4f}."
+                sentence = f"{subject} {verb} {IN_WORDS[against]}: test AUC {gain:+.4f}."
                 yield Comparison(question=question, model=model, against=against, difference=gain, sentence=sentence)
 
     def gain_over(self, score: np.ndarray, rows: np.ndarray) -> Interval | None:

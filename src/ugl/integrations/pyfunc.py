@@ -19,7 +19,7 @@ from ugl.schema.tables import LABEL_COLUMNS
 
 # The column that tells the scorer's rows from its events.
 RECORD = "record"
-REQUIREMENTS = ("mlflow", "duckdb", "fsspec", "numba", "numpy", "pandas", "pyarrow", "pydantic", "pyyaml", "safetensors", "scipy", "torch", "tqdm")  # fmt: skip
+REQUIREMENTS = "mlflow duckdb lightgbm numba numpy pandas pyarrow pydantic pyyaml safetensors scipy torch tqdm"
 # The model carries the library's source, for environments without ugl. An installed ugl comes first.
 ENTRY_POINT = """\
 import sys
@@ -68,9 +68,7 @@ class ScorerModel(PythonModel):
 
 def save_model(kind: str, bundle: Path, label_columns: list[str], out: Path) -> None:
     """`label_columns` tells which context columns the scorer's signature must let through."""
-    model, requirements = (
-        (EncoderModel, REQUIREMENTS) if kind == "encoder" else (ScorerModel, (*REQUIREMENTS, "lightgbm"))
-    )
+    model = EncoderModel if kind == "encoder" else ScorerModel
     entry_point = out.with_name(f"ugl_{kind}.py")
     entry_point.write_text(ENTRY_POINT.format(model=model.__name__), encoding="utf-8")
     mlflow.pyfunc.save_model(
@@ -79,7 +77,7 @@ def save_model(kind: str, bundle: Path, label_columns: list[str], out: Path) -> 
         artifacts={kind: str(bundle)},
         signature=_encoder_signature() if kind == "encoder" else _scorer_signature(label_columns),
         # Without local labels such as `+cpu`, which no package index resolves.
-        pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in requirements],
+        pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in REQUIREMENTS.split()],
     )
     entry_point.unlink()
     package = Path(ugl.__file__).parent

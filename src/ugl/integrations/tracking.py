@@ -25,7 +25,7 @@ DESCRIPTIONS = {
     "scorer": "Scores (user, item, time) rows from the raw events before each row.",
 }
 CHAMPION = "champion"
-DIGEST_TAG, REPLACED_TAG = "ugl.sha256", "ugl.replaced"
+DIGEST_TAG = "ugl.sha256"
 
 
 class Registry:
@@ -43,12 +43,6 @@ class Registry:
                 return int(version) if version else None
         return None
 
-    def previous_champion(self) -> int | None:
-        """The version that the champion replaced."""
-        champion = self.champion()
-        replaced = self._version("encoder", champion).tags.get(REPLACED_TAG) if champion else None
-        return int(replaced) if replaced else None
-
     def versions(self) -> list[int]:
         """Whole pairs, oldest first."""
         if not self.store.exists:
@@ -62,12 +56,9 @@ class Registry:
     def set_champion(self, version: int) -> None:
         """Safe to repeat, which also repairs a move that was cut short."""
         self._require(version)
-        client, current = self.store.client, self.champion()
         with self.store.failures_explained():
-            if current not in (None, version):
-                client.set_model_version_tag(MODELS["encoder"], str(version), REPLACED_TAG, str(current))
             for name in (MODELS["scorer"], MODELS["encoder"]):
-                client.set_registered_model_alias(name, CHAMPION, str(version))
+                self.store.client.set_registered_model_alias(name, CHAMPION, str(version))
 
     def bundle(self, kind: Kind, version: int | None = None) -> Path:
         """A checked local copy of a version's bundle, by default the champion's. It is downloaded once."""
