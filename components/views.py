@@ -1,5 +1,6 @@
 """The stages' records, in the forms that the Kubeflow UI draws."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -21,7 +22,10 @@ def show_evaluation(folder: Path, metrics: Metrics, roc: ClassificationMetrics, 
 def show_registration(folder: Path, page: Markdown) -> None:
     registration = Registration.read(folder)
     run = f"MLflow run {registration.run_id}"
-    link = f"[{run}]({registration.run_url})" if registration.run_url else run
+    url = registration.run_url
+    if url and (public := os.environ.get("UGL_MLFLOW_UI_URL")):  # A browser cannot reach the cluster's own names.
+        url = f"{public.rstrip('/')}/#{url.partition('#')[2]}"
+    link = f"[{run}]({url})" if url else run
     Path(page.path).write_text(f"Registered as version {registration.version}, from {link}.\n", encoding="utf-8")
 
 

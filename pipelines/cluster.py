@@ -41,7 +41,8 @@ def connect(host: str | None, namespace: str | None) -> Iterator[Client]:
     try:
         with redirect_stdout(sys.stderr), warnings.catch_warnings(action="ignore", category=FutureWarning):
             # Given any namespace but "kubeflow", the client makes no request of its own before the deadline is set.
-            client = Client(host, namespace=namespace or "none", credentials=credentials)
+            client = Client(host, namespace="unset", credentials=credentials)
+            client._context_setting["namespace"] = namespace or ""
             api = client._run_api.api_client
             api.request = _with_deadline(api.request)
             if client.get_kfp_healthz(sleep_duration=0).multi_user and not namespace:

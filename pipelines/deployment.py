@@ -42,7 +42,14 @@ class Deployment(Settings):
     retries: NonNegativeInt = 1
     config_map: str = "ugl-settings"
     """Mounted at /etc/ugl. Its keys in `variables` become environment variables."""
-    variables: tuple[str, ...] = ("MLFLOW_TRACKING_URI", "FEAST_FS_YAML_FILE_PATH", "AWS_ENDPOINT_URL", "AWS_REGION")
+    variables: tuple[str, ...] = (
+        "MLFLOW_TRACKING_URI",
+        "FEAST_FS_YAML_FILE_PATH",
+        "UGL_STORAGE",
+        "UGL_MLFLOW_UI_URL",
+        "AWS_ENDPOINT_URL",
+        "AWS_REGION",
+    )
     secret: str = "ugl-secrets"
     secret_variables: tuple[str, ...] = (
         "AWS_ACCESS_KEY_ID",
@@ -64,6 +71,7 @@ class Deployment(Settings):
             task.set_accelerator_type(resources.gpu_resource).set_accelerator_limit(resources.gpus)
         if self.retries:
             task.set_retry(self.retries, backoff_duration="30s")
+        kubernetes.add_pod_label(task, "app.kubernetes.io/name", "ugl-step")  # For the network policies.
         kubernetes.use_config_map_as_volume(task, self.config_map, _SETTINGS_MOUNT, optional=True)
         kubernetes.use_config_map_as_env(task, self.config_map, {name: name for name in self.variables}, optional=True)
         kubernetes.use_secret_as_env(task, self.secret, {name: name for name in self.secret_variables}, optional=True)

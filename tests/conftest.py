@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -69,3 +70,8 @@ def champion(smoke_run, monkeypatch):
     """Points UGL_HOME at the smoke run, for tests that only read."""
     monkeypatch.setenv("UGL_HOME", str(smoke_run.home))
     return smoke_run
+
+
+def reuse_stages(source_home, target_home):
+    """Spares a run in `target_home` the training that one in `source_home` has done."""
+    shutil.copytree(source_home / "stages", target_home / "stages")

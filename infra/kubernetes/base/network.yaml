@@ -1,0 +1,56 @@
+# Each service admits only its own clients. MLflow and Feast have no login, so these policies are their guard.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: ugl-postgres
+spec:
+  podSelector:
+    matchLabels: {app.kubernetes.io/name: ugl-postgres}
+  ingress:
+    - ports: [{port: 5432}]
+      from:
+        - podSelector:
+            matchExpressions:
+              - {key: app.kubernetes.io/name, operator: In, values: [ugl-step, ugl-mlflow, ugl-feast]}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: ugl-redis
+spec:
+  podSelector:
+    matchLabels: {app.kubernetes.io/name: ugl-redis}
+  ingress:
+    - ports: [{port: 6379}]
+      from:
+        - podSelector:
+            matchExpressions:
+              - {key: app.kubernetes.io/name, operator: In, values: [ugl-step, ugl-feast]}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: ugl-mlflow
+spec:
+  podSelector:
+    matchLabels: {app.kubernetes.io/name: ugl-mlflow}
+  ingress:
+    - ports: [{port: 5000}]
+      from:
+        - podSelector:
+            matchExpressions:
+              - {key: app.kubernetes.io/name, operator: In, values: [ugl-step]}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: ugl-feast
+spec:
+  podSelector:
+    matchLabels: {app.kubernetes.io/name: ugl-feast}
+  ingress:
+    - ports: [{port: 6566}]
+      from:
+        # The server also takes writes (/push, /materialize): label only namespaces that you trust.
+        - namespaceSelector:
+            matchLabels: {ugl-features: allowed}

@@ -1,0 +1,19 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: ugl
+resources:
+  - ../../base
+  - submit-role.yaml
+patches:
+  - path: submit-token.yaml
+images:
+  - name: ugl
+    newTag: 0.1.0
+configMapGenerator:
+  - name: ugl-experiment
+    files: [config.yaml, deployment.yaml]
+  - name: ugl-settings
+    behavior: merge
+    literals:
+      - UGL_STORAGE=s3://my-bucket/ugl
+      - AWS_REGION=us-east-1
