@@ -25,7 +25,7 @@ ObjectiveName = Annotated[str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9+_-]{
 class Config(Settings):
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     candidates: Annotated[tuple[str, ...], Field(min_length=1)] = ("ugl", "msdp", "ugl+msdp", "scratch")
-    objectives: dict[ObjectiveName, dict[str, PositiveFloat]] = {}
+    objectives: dict[ObjectiveName, dict[str, PositiveFloat]] = Field(default_factory=dict)
     """Objectives of one's own: term weights by built-in name or `module:attribute`."""
     input: InputConfig = InputConfig()
     task: TaskConfig = TaskConfig()

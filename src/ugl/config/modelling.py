@@ -62,9 +62,9 @@ class PretrainConfig(Settings):
 class SupervisedConfig(Settings):
     """Training stops at `steps` or `epochs`, whichever comes first."""
 
-    steps: PositiveInt = 300
-    epochs: PositiveFloat = 4
-    batch_size: PositiveInt = 256
+    steps: PositiveInt = 500
+    epochs: PositiveFloat = 3
+    batch_size: PositiveInt = 128
     learning_rate: PositiveFloat = 0.003
 
 
@@ -76,8 +76,8 @@ class FinetuneConfig(SupervisedConfig):
 class AdfmConfig(SupervisedConfig):
     width: Annotated[int, Field(gt=0, multiple_of=2)] = 16
     keep: PositiveInt = 20
-    max_groups: PositiveInt = 64
-    short_events: PositiveInt = 20
+    max_groups: PositiveInt = 1_000
+    short_events: PositiveInt = 100
     short_days: Days = 3
     aggregate: bool = True
     selection: Literal["learned", "latest", "random", "none"] = "learned"

@@ -27,11 +27,16 @@ def positions(values: pa.Array | pa.ChunkedArray, names: pa.Array) -> np.ndarray
     return np.asarray(pc.index_in(values.cast(pa.string()), value_set=names).fill_null(-1))
 
 
-def _encode(column: pa.ChunkedArray, more: pa.ChunkedArray | None = None) -> tuple[pa.Array, np.ndarray]:
+def instant(moment: int) -> datetime:
+    return EPOCH + timedelta(microseconds=moment)
+
+
+def _encode(column: pa.ChunkedArray, *more: pa.Array | pa.ChunkedArray | None) -> tuple[pa.Array, np.ndarray]:
     """Sorted names and a code per value, so that neither depends on row order."""
     encoded = pc.dictionary_encode(column).combine_chunks()
     seen = encoded.dictionary.cast(pa.string())
-    names = pa.chunked_array([seen, *([] if more is None else more.cast(pa.string()).chunks)]).unique().sort()
+    names = pa.concat_arrays([seen, *(part.cast(pa.string()).unique() for part in more if part is not None)])
+    names = names.unique().sort()
     return names, positions(seen, names)[encoded.indices.to_numpy()]
 
 
@@ -75,11 +80,11 @@ class EventLog:
     source: np.ndarray
 
     @classmethod
-    def of(cls, events: pa.Table, rows: pa.Table | None = None) -> Self:
-        """Index `events`. Users and items that only `rows` name get codes too."""
+    def of(cls, events: pa.Table, rows: pa.Table | None = None, more_items: pa.Array | None = None) -> Self:
+        """Index `events`. Users and items that only `rows` or `more_items` name get codes too."""
         asked = {} if rows is None else dict(zip(rows.column_names, rows.columns, strict=True))
         users, user = _encode(events["user_id"], asked.get("user_id"))
-        items, item = _encode(events["item_id"], asked.get("item_id"))
+        items, item = _encode(events["item_id"], asked.get("item_id"), more_items)
         actions, action = _encode(events["action"])
         sources, source = _encode(events["source"])
         order, offsets = group_order(user, len(users))
@@ -115,9 +120,9 @@ class EventLog:
         item = positions(table["item_id"], self.items) if "item_id" in table.column_names else None
         return Rows(positions(table["user_id"], self.users), times(table["ts"]), item)
 
-    def everyone(self, as_of: datetime) -> Rows:
+    def everyone(self, as_of: int) -> Rows:
         """A row for each user with an event before `as_of`."""
-        rows = Rows(np.arange(len(self.users), dtype=np.int32), np.full(len(self.users), micros(as_of)))
+        rows = Rows(np.arange(len(self.users), dtype=np.int32), np.full(len(self.users), as_of))
         first, end = self.spans(rows)
         return rows[end > first]
 

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from ugl.config.modelling import LifecycleConfig
-from ugl.data.log import EventLog, Rows
+from ugl.data.log import EventLog, Rows, micros
 from ugl.data.segments import kernel
 from ugl.lifecycle.tokens import lost_thresholds, span
 from ugl.schema.profile import PROFILE_FIELDS, STAGES
@@ -80,7 +80,7 @@ def profiles(log: EventLog, rows: Rows, config: LifecycleConfig) -> pa.Table:
 
 def profile_table(events: pa.Table, as_of: datetime, config: LifecycleConfig) -> pa.Table:
     log = EventLog.of(events)
-    return profiles(log, log.everyone(as_of), config)
+    return profiles(log, log.everyone(micros(as_of)), config)
 
 
 def profile_rows(events: pa.Table, rows: pa.Table, config: LifecycleConfig) -> pa.Table:

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ugl.config.modelling import LifecycleConfig
-from ugl.data.log import EventLog, Rows
+from ugl.data.log import EventLog, Rows, micros
 from ugl.data.segments import kernel, sort_segments
 from ugl.schema.tables import DAY, TIME
 
@@ -155,7 +155,7 @@ class Tokenizer:
 def token_table(events: pa.Table, as_of: datetime, config: LifecycleConfig) -> pa.Table:
     """Every user's tokens, ordered by user, start, kind, action and item."""
     log = EventLog.of(events)
-    rows = log.everyone(as_of)
+    rows = log.everyone(micros(as_of))
     tokens = Tokenizer.lifecycle(log, config)(rows)
     tiebreak = tokens.kind * np.int64(len(log.actions) * len(log.items)) + log.pair[tokens.event]
     order = sort_segments(tokens.offsets, tokens.start, tiebreak)

@@ -1,0 +1,116 @@
+"""How well an item goes with a user's past, judged by which items other users had together."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sparse
+
+from ugl.data.log import EventLog, Rows
+from ugl.data.segments import kernel
+from ugl.lifecycle.tokens import Tokenizer, Tokens
+
+RANK, NEIGHBOURS, NEIGHBOURED_ITEMS, HISTORY = 32, 128, 4_000, 100
+NAMES = (
+    "taste", "cosine", "recent_cosine", "best_cosine", "together", "recent_together", "most_together", "mainstream",
+)  # fmt: skip
+
+
+class Similarity(NamedTuple):
+    """Fitted on the events before one time. Row i of each array is about the log's item `item[i]`."""
+
+    item: np.ndarray
+    users: np.ndarray
+    factors: np.ndarray
+    neighbour_offsets: np.ndarray
+    neighbour: np.ndarray
+    strength: np.ndarray
+
+
+def _normalised(offsets: np.ndarray, item: np.ndarray, users: np.ndarray) -> sparse.csr_array:
+    """Users × items, damped for heavy users and for hits."""
+    sizes = np.diff(offsets)
+    values = ((np.repeat(sizes, sizes) + 1.0) * (users[item] + 3.0)) ** -0.5
+    return sparse.csr_array((values.astype(np.float32), item, offsets), (len(sizes), len(users)))
+
+
+def _factors(matrix: sparse.csr_array) -> np.ndarray:
+    """A randomised truncated SVD's item side."""
+    basis = np.random.default_rng(0).standard_normal((matrix.shape[1], RANK + 8), np.float32)
+    for _ in range(3):
+        basis = matrix.T @ np.linalg.qr(matrix @ basis)[0]
+    return basis @ np.linalg.eigh(basis.T @ basis)[1][:, -RANK:]
+
+
+@kernel
+def _strongest(offsets: np.ndarray, column: np.ndarray, values: np.ndarray) -> np.ndarray:
+    keep = np.zeros(len(values), np.bool_)
+    for row in range(len(offsets) - 1):
+        first, end = offsets[row], offsets[row + 1]
+        floor = np.partition(values[first:end], -NEIGHBOURS)[-NEIGHBOURS] if end - first > NEIGHBOURS else 0.0
+        keep[first:end] = (values[first:end] >= floor) & (column[first:end] != row)
+    return keep
+
+
+def fit_similarity(by_item: Tokenizer, moment: int) -> Similarity:
+    """`by_item` yields a token per item that a user has had."""
+    log = by_item.log
+    everyone = log.everyone(moment)
+    had = by_item(everyone, 10 * HISTORY)
+    item, code, users = np.unique(log.item[had.event], return_inverse=True, return_counts=True)
+    factors = _factors(_normalised(had.offsets, code, users))
+    # Pairs grow with the square of a history, so they are counted on its recent, common items alone.
+    common = np.argsort(np.argsort(-users, kind="stable")) < NEIGHBOURED_ITEMS
+    place = np.arange(len(code)) - np.repeat(had.offsets[:-1], np.diff(had.offsets))
+    kept = np.flatnonzero(common[code] & (place < 2 * HISTORY))
+    recent = _normalised(kept.searchsorted(had.offsets), code[kept], users)
+    pairs = (recent.T @ recent).tocsr()
+    strongest = np.flatnonzero(_strongest(pairs.indptr, pairs.indices, pairs.data))
+    offsets, neighbour = strongest.searchsorted(pairs.indptr), pairs.indices[strongest].astype(np.int32)
+    return Similarity(item, users, np.ascontiguousarray(factors), offsets, neighbour, pairs.data[strongest])
+
+
+@kernel
+def _compare(similarity: Similarity, had: Tokens, own: np.ndarray, moment: np.ndarray, asked: np.ndarray) -> np.ndarray:
+    """`own` and `asked` are rows of `similarity`, per token and per row; -1 for an item that it lacks."""
+    out = np.full((len(asked), len(NAMES)), np.nan, np.float32)
+    factors, fame = similarity.factors, np.log1p(similarity.users)
+    lengths = np.sqrt((factors**2).sum(1)) + 1e-9
+    together = np.zeros(len(factors), np.float32)
+    for row, item in enumerate(asked):
+        first, end = had.offsets[moment[row]], had.offsets[moment[row] + 1]
+        if item < 0 or first == end:
+            continue
+        near = slice(similarity.neighbour_offsets[item], similarity.neighbour_offsets[item + 1])
+        together[similarity.neighbour[near]] = similarity.strength[near]
+        taste = cosine = recent_cosine = best = joint = recent_joint = most = mainstream = total = recent_total = 0.0
+        for token in range(first, end):
+            other = own[token]
+            if other < 0 or other == item:
+                continue
+            dot = np.float32(0)
+            for axis in range(factors.shape[1]):
+                dot += factors[item, axis] * factors[other, axis]
+            angle, weight, recency = (
+                dot / (lengths[item] * lengths[other]),
+                had.freq[token] ** 0.5,
+                1 / (1 + token - first),
+            )
+            taste, cosine, joint = taste + weight * dot, cosine + weight * angle, joint + weight * together[other]
+            recent_cosine, recent_joint = recent_cosine + recency * angle, recent_joint + recency * together[other]
+            best, most, mainstream = max(best, angle), max(most, together[other]), mainstream + weight * fame[other]
+            total, recent_total = total + weight, recent_total + recency
+        together[similarity.neighbour[near]] = 0
+        if total:
+            out[row, :4] = taste / (total + 1), cosine / total, recent_cosine / recent_total, best
+            out[row, 4:] = joint / (total + 1), recent_joint, most, mainstream / total
+    return out
+
+
+def affinity(by_item: Tokenizer, similarity: Similarity, rows: Rows) -> np.ndarray:
+    """A column for each of `NAMES`."""
+    log: EventLog = by_item.log
+    place = np.full(len(log.items), -1)
+    place[similarity.item] = np.arange(len(similarity.item))
+    moments, moment = rows.moments()
+    had = by_item(moments, HISTORY)
+    return _compare(similarity, had, place[log.item[had.event]], moment, place[rows.item])

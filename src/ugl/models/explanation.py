@@ -1,0 +1,30 @@
+"""Which behaviours ADFM kept, in words."""
+
+import numpy as np
+import pyarrow as pa
+import torch
+
+from ugl.data.log import Rows
+from ugl.models.adfm import Adfm
+from ugl.models.encoder import ROWS_AT_ONCE
+from ugl.models.vocabulary import CodedLog
+from ugl.schema.tables import DAY
+
+
+@torch.inference_mode()
+def kept_behaviours(adfm: Adfm, coded: CodedLog, rows: Rows) -> pa.Array:
+    """Per row, its kept groups by falling gate, such as `login item=chess (12x, 3.0 days ago, gate 0.81)`."""
+    moments, place = rows.moments()
+    levels, actions = ["item", *coded.vocabulary.levels], coded.log.actions.to_pylist()
+    values = [[*level.values.to_pylist(), "unknown"] for level in coded.levels]
+    phrases: list[list[str]] = [[] for _ in range(len(moments))]
+    for first in range(0, len(moments), ROWS_AT_ONCE):
+        groups, gates, ranks = adfm.select(coded, moments[first : first + ROWS_AT_ONCE])
+        gate, kept = gates.cpu().numpy(), np.flatnonzero(ranks < adfm.config.keep)
+        for index in kept[np.argsort(-gate[kept], kind="stable")]:
+            level, action = groups.level[index], actions[coded.log.action[groups.event[index]]]
+            phrases[first + groups.segment[index] // len(levels)].append(
+                f"{action} {levels[level]}={values[level][groups.value[index]]} "
+                f"({groups.count[index]}x, {groups.age[index] / DAY:.1f} days ago, gate {gate[index]:.2f})"
+            )
+    return pa.array(["; ".join(each) for each in phrases], pa.string()).take(place)

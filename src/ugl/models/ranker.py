@@ -1,0 +1,72 @@
+"""Networks that score labelled rows: what they have in common, and the fine-tuned encoder."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ugl.lifecycle.features import Examples
+from ugl.models.batch import TokenBatch
+from ugl.models.encoder import Encoder
+from ugl.models.layers import Tabular, mlp, pick
+from ugl.models.vocabulary import CodedLog
+
+log_loss = nn.functional.binary_cross_entropy_with_logits
+
+
+class Network(nn.Module):
+    """`forward(coded, examples)` gives logits, to which `prior` is added."""
+
+    prior: Tensor
+
+    def __init__(self, numbers: int, category_sizes: list[int], width: int) -> None:
+        super().__init__()
+        self.tabular = Tabular(numbers, category_sizes, width)
+        self.register_buffer("prior", torch.zeros(()))
+
+    def calibrate(self, examples: Examples, y: np.ndarray) -> None:
+        self.tabular.calibrate(examples.numbers)
+        self.prior.fill_(np.log((y.sum() + 1) / (len(y) - y.sum() + 1)))
+
+    def trained_at(self, step: int) -> list[nn.Parameter]:
+        return [parameter for parameter in self.parameters() if parameter.requires_grad]
+
+    def loss(self, coded: CodedLog, examples: Examples, y: Tensor, step: int, rng: np.random.Generator) -> Tensor:
+        raise NotImplementedError
+
+    @torch.inference_mode()
+    def predict(self, coded: CodedLog, examples: Examples) -> np.ndarray:
+        self.eval()
+        logits = np.empty(len(examples), np.float32)
+        # In the order of moments, so that rows which share a history share its encoding.
+        order = np.argsort(examples.rows.moments()[1], kind="stable")
+        for first in range(0, len(order), 512):
+            part = order[first : first + 512]
+            logits[part] = self(coded, examples[part]).cpu().numpy()
+        return logits
+
+
+class Ranker(Network):
+    """The encoder under a head that also sees the row's item, counts and extra columns."""
+
+    def __init__(self, encoder: Encoder, numbers: int, category_sizes: list[int], frozen: bool) -> None:
+        super().__init__(numbers, category_sizes, 128)
+        self.encoder = encoder.requires_grad_(not frozen)
+        self.match = nn.Linear(3 * encoder.width, 128)
+        self.head = nn.Sequential(nn.SiLU(), nn.Dropout(0.1), mlp(128, 64, 1))
+        self.history_head = nn.Sequential(nn.SiLU(), nn.Linear(128, 1))
+
+    def _history(self, coded: CodedLog, examples: Examples, rng: np.random.Generator | None = None) -> Tensor:
+        moments, place = examples.rows.moments()
+        batch = TokenBatch.of(coded, moments)
+        user = pick(self.encoder(batch.forgetting(coded.vocabulary.unknown_item, rng) if rng else batch).users, place)
+        item = user * 0 if examples.rows.item is None else 4 * self.encoder.table(coded.item[examples.rows.item])
+        return self.match(torch.cat([user, item, user * item], 1))
+
+    def forward(self, coded: CodedLog, examples: Examples) -> Tensor:
+        return self.head(self._history(coded, examples) + self.tabular(examples))[:, 0] + self.prior
+
+    def loss(self, coded: CodedLog, examples: Examples, y: Tensor, step: int, rng: np.random.Generator) -> Tensor:
+        history = self._history(coded, examples, rng)
+        # The history must also predict alone, or the counts would leave the encoder nothing to learn.
+        logits = self.head(history + self.tabular(examples)), self.history_head(history)
+        return log_loss(logits[0][:, 0] + self.prior, y) + 0.3 * log_loss(logits[1][:, 0] + self.prior, y)

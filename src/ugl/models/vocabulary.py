@@ -1,0 +1,98 @@
+"""Which names have an embedding, and a log in those terms."""
+
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from ugl.config import Config
+from ugl.data.catalog import Level, level_names
+from ugl.data.log import EventLog, positions
+from ugl.lifecycle.tokens import KINDS, NEVER, NO_MERGING, Tokenizer, span
+from ugl.schema.results import Record
+
+# One table holds every embedding: these rows, then each field's "unknown" followed by its names.
+PADDING, SUMMARY, MASKED, FIRST_KIND = range(4)
+FIRST_FIELD = FIRST_KIND + len(KINDS)
+MIN_EVENTS, MAX_NAMES = 2, 1_000
+
+
+def _common(names: pa.Array, codes: np.ndarray, most: int) -> list[str]:
+    """Codes follow the names' order, so ties fall the same way whatever else the log holds."""
+    counts = np.bincount(codes[codes >= 0], minlength=len(names))
+    ranked = np.argsort(-counts, kind="stable")[:most]
+    return names.take(ranked[counts[ranked] >= MIN_EVENTS]).to_pylist()
+
+
+class Vocabulary(Record):
+    file_name = "vocabulary.json"
+
+    actions: list[str]
+    sources: list[str]
+    items: list[str]
+    levels: dict[str, list[str]]
+
+    @classmethod
+    def fit(cls, past: EventLog, items: pa.Table | None, max_items: int) -> Self:
+        levels = {name: Level.of(items, name, past.items) for name in level_names(items)}
+        return cls(
+            actions=_common(past.actions, past.action, MAX_NAMES),
+            sources=_common(past.sources, past.source, MAX_NAMES),
+            items=_common(past.items, past.item, max_items),
+            levels={name: _common(v.values, v.of_item[past.item], MAX_NAMES) for name, v in levels.items()},
+        )
+
+    @property
+    def fields(self) -> list[list[str]]:
+        return [self.actions, self.sources, self.items, *self.levels.values()]
+
+    @property
+    def unknown(self) -> np.ndarray:
+        """Each field's "unknown" row, and last the table's size."""
+        return np.cumsum([FIRST_FIELD, *(len(names) + 1 for names in self.fields)])
+
+    @property
+    def size(self) -> int:
+        return int(self.unknown[-1])
+
+    @property
+    def unknown_item(self) -> int:
+        return int(self.unknown[2])
+
+
+class CodedLog:
+    """A log as the networks read it: the embedding rows of its actions, sources and items."""
+
+    def __init__(self, log: EventLog, vocabulary: Vocabulary, items: pa.Table | None, config: Config) -> None:
+        self.log, self.vocabulary, self.config = log, vocabulary, config
+        self.levels = [Level(log.items, np.arange(len(log.items)))]
+        self.levels += [Level.of(items, name, log.items) for name in vocabulary.levels]
+        names = [log.actions, log.sources, *(level.values for level in self.levels)]
+        self.action, self.source, *by_level = (
+            np.r_[unknown + 1 + positions(values, pa.array(known, pa.string())), unknown]  # code -1 is unknown too
+            for values, known, unknown in zip(names, vocabulary.fields, vocabulary.unknown, strict=False)
+        )
+        # [items, levels]: the item itself, then its category, brand and so on.
+        self.item = np.column_stack([rows[level.of_item] for rows, level in zip(by_level, self.levels, strict=True)])
+
+    @cached_property
+    def events(self) -> Tokenizer:
+        return Tokenizer.merging(self.log, self.log.action, NO_MERGING)
+
+    @cached_property
+    def tokens(self) -> Tokenizer:
+        style, lifecycle = self.config.encoder.tokens, self.config.lifecycle
+        if style == "lifecycle":
+            return Tokenizer.lifecycle(self.log, lifecycle)
+        return (
+            Tokenizer.merging(self.log, self.log.pair, span(lifecycle.merge_gap_days))
+            if style == "runs"
+            else self.events
+        )
+
+    @cached_property
+    def groups(self) -> list[Tokenizer]:
+        """Per level, one token for each (action, value) of a history: a run that no gap ends."""
+        action = self.log.action.astype(np.int64) * (len(self.log.items) + 1)
+        return [Tokenizer.merging(self.log, action + level.of_item[self.log.item], NEVER) for level in self.levels]

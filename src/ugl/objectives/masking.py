@@ -1,0 +1,43 @@
+"""Inverse probability masking: the rarer an item, the likelier its tokens are hidden."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ugl.lifecycle import tokens
+from ugl.models.batch import KIND, START, TokenBatch
+from ugl.models.encoder import Encoding
+from ugl.models.vocabulary import FIRST_KIND, MASKED, PADDING
+from ugl.objectives.corpus import Corpus
+
+
+class Masked(NamedTuple):
+    encoding: Encoding
+    targets: np.ndarray  # the slots that were hidden
+
+
+class Masker:
+    """Hides all of a history's tokens of one item together, since each would give the others away.
+
+    With one item in the log the unit is the action, and with one action as well, the run.
+    """
+
+    def __init__(self, corpus: Corpus, alpha: float) -> None:
+        log, self.alpha = corpus.log, alpha
+        self.rate = corpus.mask_rates(alpha)[log.item]
+        self.by_run = not np.ptp(log.pair)
+        self.unit = np.arange(len(log)) if self.by_run else log.item if np.ptp(log.item) else log.action
+
+    def __call__(self, batch: TokenBatch, rng: np.random.Generator) -> tuple[TokenBatch, np.ndarray]:
+        kind = batch.codes[:, KIND] - FIRST_KIND
+        slots = np.flatnonzero((batch.event >= 0) & (self.by_run | (kind != tokens.SILENCE)))
+        event = batch.event[slots]
+        _, unit = np.unique(batch.row[slots] * 2**32 + self.unit[event], return_inverse=True)
+        hidden = np.zeros(len(kind), bool)
+        hidden[slots] = rng.random(len(slots))[unit] < self.rate[event]
+        targets = np.flatnonzero(hidden & (kind == tokens.ACTION))
+        codes, numbers = batch.codes.copy(), batch.numbers.copy()
+        codes[targets], numbers[targets, START + 1 :] = PADDING, 0  # the start is left, as the token's position
+        codes[targets, KIND] = MASKED
+        return replace(batch, codes=codes, numbers=numbers).without(hidden & (kind != tokens.ACTION)), targets

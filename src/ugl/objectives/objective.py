@@ -1,0 +1,49 @@
+"""An objective: a weighted sum of loss terms over one draw of examples."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ugl.models.batch import TokenBatch
+from ugl.models.encoder import Encoder
+from ugl.objectives.corpus import Corpus
+from ugl.objectives.masking import Masked, Masker
+
+
+class Draw:
+    """One step's examples. Terms share its encoder passes, each made when first asked for."""
+
+    def __init__(self, corpus: Corpus, encoder: Encoder, rng: np.random.Generator) -> None:
+        self.corpus, self.encoder, self.rng = corpus, encoder, rng
+        self.rows = corpus.draw(rng)
+        self.batch = TokenBatch.of(corpus.coded, self.rows).forgetting(corpus.coded.vocabulary.unknown_item, rng)
+        self._masked: dict[float, Masked] = {}
+
+    @cached_property
+    def users(self) -> Tensor:
+        """[rows, width]: the vectors of the whole histories."""
+        return self.encoder(self.batch).users
+
+    def masked(self, masker: Masker) -> Masked:
+        if masker.alpha not in self._masked:
+            batch, targets = masker(self.batch, self.rng)
+            self._masked[masker.alpha] = Masked(self.encoder(batch), targets)
+        return self._masked[masker.alpha]
+
+
+# Given the corpus and the encoder's width, builds a module that turns a Draw into a loss.
+TermFactory = Callable[[Corpus, int], nn.Module]
+
+
+class Objective(nn.Module):
+    def __init__(self, corpus: Corpus, encoder: Encoder, terms: Mapping[TermFactory, float]) -> None:
+        super().__init__()
+        self.corpus, self.encoder, self.weights = corpus, encoder, list(terms.values())
+        self.terms = nn.ModuleList(term(corpus, encoder.width) for term in terms)
+
+    def forward(self, rng: np.random.Generator) -> Tensor:
+        draw = Draw(self.corpus, self.encoder, rng)
+        return torch.stack([weight * term(draw) for weight, term in zip(self.weights, self.terms, strict=True)]).sum()

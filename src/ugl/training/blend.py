@@ -1,0 +1,36 @@
+"""Weights for the scorer's members, which also calibrate it."""
+
+from collections.abc import Mapping
+from typing import Self
+
+import numpy as np
+from scipy.optimize import minimize
+
+from ugl.schema.results import Record
+
+PRIOR_SPREAD = 0.1  # how far a weight is expected to be from an equal share
+
+
+class Blend(Record):
+    file_name = "blend.json"
+
+    weights: dict[str, float]
+    intercept: float
+
+    @classmethod
+    def fit(cls, logits: Mapping[str, np.ndarray], y: np.ndarray) -> Self:
+        """Logistic regression with no negative weight, pulled toward equal shares as far as rows are few."""
+        x = np.column_stack([*logits.values(), np.ones(len(y))])
+        equal = np.r_[np.full(len(logits), 1 / len(logits)), 0]
+        stiffness = np.r_[np.full(len(logits), PRIOR_SPREAD**-2), 1]
+
+        def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+            z, pull = x @ weights, stiffness * (weights - equal)
+            total = (np.logaddexp(0, z) - y * z).sum() + pull @ (weights - equal) / 2
+            return total, x.T @ (np.exp(-np.logaddexp(0, -z)) - y) + pull
+
+        *weights, intercept = minimize(loss, equal, jac=True, bounds=[(0, None)] * len(logits) + [(None, None)]).x
+        return cls(weights=dict(zip(logits, weights, strict=True)), intercept=intercept)
+
+    def __call__(self, logits: Mapping[str, np.ndarray]) -> np.ndarray:
+        return np.sum([weight * logits[name] for name, weight in self.weights.items()], 0) + self.intercept

@@ -1,0 +1,101 @@
+"""The scorer as others use it: raw events and rows in, probabilities out."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from ugl.data.extras import joined
+from ugl.data.log import EventLog
+from ugl.lifecycle.features import Features, FeatureSpec, Population
+from ugl.models.adfm import Adfm
+from ugl.models.bundle import BundleInfo
+from ugl.models.explanation import kept_behaviours
+from ugl.models.user_encoder import UserEncoder, load_table, save_table
+from ugl.schema.errors import InputError
+from ugl.training.blend import Blend
+from ugl.training.fold import probability
+from ugl.training.networks import NeuralMember
+from ugl.training.trees import SHAPES, Forest
+
+Member = NeuralMember | Forest
+
+
+def _updated(stored: pa.Table | None, given: pa.Table | None) -> pa.Table | None:
+    """A look-up takes an ID's first row, so what is given hides what is stored."""
+    if stored is None or given is None:
+        return stored
+    if missing := [name for name in stored.column_names if name not in given.column_names]:
+        raise InputError(
+            f"The model was trained with the attributes {', '.join(missing)}, which are missing. Add them."
+        )
+    try:
+        return pa.concat_tables([given.select(stored.column_names).cast(stored.schema), stored])
+    except pa.ArrowInvalid as error:
+        raise InputError(f"An attribute that held numbers in training no longer does. {error}") from None
+
+
+@dataclass(frozen=True)
+class Scorer:
+    encoder: UserEncoder
+    spec: FeatureSpec
+    population: Population | None
+    users: pa.Table | None
+    members: dict[str, Member]
+    blend: Blend
+
+    @property
+    def info(self) -> BundleInfo:
+        return self.encoder.info
+
+    def _index(self, events: pa.Table, rows: pa.Table) -> tuple[EventLog, pa.Table]:
+        if self.population is None and "item_id" in rows.column_names:
+            rows = rows.drop_columns("item_id")
+        if self.population and "item_id" not in rows.column_names:
+            raise InputError("This scorer rates (user, item) pairs, and the rows have no `item_id` column.")
+        return EventLog.of(events, rows, self.population and self.population.items), rows
+
+    def score(
+        self, events: pa.Table, rows: pa.Table, items: pa.Table | None = None, users: pa.Table | None = None
+    ) -> np.ndarray:
+        """Each row's probability, from the events before its own time. `items` and `users` update stored attributes."""
+        if not len(rows):
+            return np.empty(0)
+        encoder = replace(self.encoder, items=_updated(self.encoder.items, items))
+        log, rows = self._index(events, rows)
+        features = Features(self.spec, log, encoder.items, self.population)
+        examples = features(log.rows(rows), joined(rows, encoder.items, _updated(self.users, users)))
+        coded = encoder.coded(log)
+        logits = {
+            name: member.predict(examples) if isinstance(member, Forest) else member.predict(coded, examples)
+            for name, member in self.members.items()
+        }
+        return probability(self.blend(logits))
+
+    def explain(self, events: pa.Table, rows: pa.Table) -> pa.Array:
+        """Per row, the behaviours that ADFM kept."""
+        adfm = getattr(self.members.get("adfm"), "network", None)
+        if not isinstance(adfm, Adfm):
+            raise InputError("Only ADFM can explain a row, and this scorer has none. It needs labels with an item.")
+        log, rows = self._index(events, rows)
+        return kept_behaviours(adfm, self.encoder.coded(log), log.rows(rows))
+
+    def save(self, folder: Path) -> None:
+        self.spec.write(folder)
+        self.blend.write(folder)
+        save_table(self.users, folder / "users.parquet")
+        for part in filter(None, (self.population, *self.members.values())):
+            part.save(folder)
+        self.encoder.save(folder)  # last, since it seals the folder
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        encoder, spec, blend = UserEncoder.load(folder), FeatureSpec.read(folder), Blend.read(folder)
+        members: dict[str, Member] = {
+            name: Forest.load(name, folder) if name in SHAPES else NeuralMember.load(name, encoder, spec, folder)
+            for name in blend.weights
+        }
+        population = Population.load(folder) if encoder.info.task and encoder.info.task.has_item else None
+        return cls(encoder, spec, population, load_table(folder / "users.parquet"), members, blend)
