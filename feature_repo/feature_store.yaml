@@ -8,6 +8,8 @@ online_store:
   # Under the short name `sqlite`, `feast apply` drops the tables when the same file is reached by another path.
   type: feast.infra.online_stores.sqlite.SqliteOnlineStore
   path: ${UGL_HOME}/feast/online.db
-offline_store:
-  type: duckdb
+# In this short form, look-ups work where DuckDB is not installed.
+offline_store: duckdb
 entity_key_serialization_version: 3
+# Read by ugl alone: where it keeps the offline data.
+ugl_snapshots: ${UGL_HOME}/feast/snapshots

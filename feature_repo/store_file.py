@@ -4,7 +4,7 @@ import json
 import os
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -41,19 +41,16 @@ class StoreFile:
         return not os.environ.get(CHOICE_VARIABLE) and not self.path.exists()
 
     @cached_property
-    def content(self) -> dict[str, Any]:
-        """Messages quote nothing from the file, which may hold passwords."""
+    def text(self) -> str:
+        """With the environment's variables filled in, as Feast does it."""
         try:
-            content = yaml.safe_load(os.path.expandvars(self.path.read_text(encoding="utf-8")))
+            return os.path.expandvars(self.path.read_text(encoding="utf-8", errors="replace"))
         except OSError as error:
             raise InputError(f"Cannot read Feast's settings in {self.path}: {error.strerror}.") from None
-        except (yaml.YAMLError, UnicodeError):
-            raise InputError(f"{self.path} is not valid YAML once its variables are filled in.") from None
-        if not isinstance(content, dict) or not content.get("registry"):
-            raise InputError(f"{self.path} is not a {FILE_NAME}: it names no registry.")
-        if unset := re.search(r"\$\{(\w+)\}", json.dumps(content, default=str)):
-            raise InputError(f"{self.path} uses the environment variable {unset[1]}, which is not set.")
-        return content
+
+    @property
+    def content(self) -> dict[str, Any]:
+        return _parse(self.text, self.path)
 
     def section(self, name: str, shorthand: str = "type") -> dict[str, Any]:
         """Feast lets one word stand for a whole section."""
@@ -79,12 +76,26 @@ class StoreFile:
     @property
     def snapshots(self) -> str:
         """A folder or a URI."""
-        location = self.section("offline_store").get("staging_location") or "snapshots"
+        location = self.content.get("ugl_snapshots") or "snapshots"
         return location.rstrip("/") if "://" in location else str((self.folder / location).resolve())
 
     @property
     def is_local(self) -> bool:
         return self.registry_file is not None and self.online_kind == "sqlite" and "://" not in self.snapshots
+
+
+@lru_cache(1)
+def _parse(text: str, path: Path) -> dict[str, Any]:
+    """Messages quote nothing from the file, which may hold passwords."""
+    try:
+        content = yaml.safe_load(text)
+    except yaml.YAMLError:
+        raise InputError(f"{path} is not valid YAML once its variables are filled in.") from None
+    if not isinstance(content, dict) or not content.get("registry"):
+        raise InputError(f"{path} is not a {FILE_NAME}: it names no registry.")
+    if unset := re.search(r"\$\{(\w+)\}", json.dumps(content, default=str)):
+        raise InputError(f"{path} uses the environment variable {unset[1]}, which is not set.")
+    return content
 
 
 def _write_local_repo(folder: Path) -> None:

@@ -50,13 +50,14 @@ def mark_of(answers):
 def write_store_file(folder, redis=None, postgres=None, s3=None):
     """A feature_store.yaml in `folder`, with the services given and local files for the rest."""
     project = "".join(filter(str.isalnum, "p" + folder.parent.name + folder.name))
-    registry = {"registry_type": "sql", "path": f"{postgres.url}/feast"} if postgres else {"path": "registry.db"}
+    database = postgres and {"registry_type": "sql", "path": f"{postgres.url}/feast", "cache_ttl_seconds": 1}
     content = {
         "project": project,
         "provider": "local",
-        "registry": registry | {"cache_ttl_seconds": 1},
+        "registry": database or "registry.db",
         "online_store": {"type": "redis", "connection_string": redis.url} if redis else {"type": "sqlite"},
-        "offline_store": {"type": "duckdb"} | ({"staging_location": f"{s3.url}/{project}"} if s3 else {}),
+        "offline_store": "duckdb",
+        "ugl_snapshots": s3 and f"{s3.url}/{project}",
         "entity_key_serialization_version": 3,
     }
     folder.mkdir(parents=True, exist_ok=True)

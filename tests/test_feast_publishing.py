@@ -96,7 +96,7 @@ def test_a_correction_takes_effect_and_a_backfill_does_not(repo):
 def test_a_reader_during_a_load_gets_the_old_values_whole(repo, monkeypatch, version):
     serve(1, 100)
     seen = []
-    monkeypatch.setattr(feast_online, "BATCH_USERS", 2)
+    monkeypatch.setattr(feast_online, "BATCH_USERS", 4)
     before_call(monkeypatch, WRITE, 2, lambda: seen.append(mark_of(read(FeatureStore(repo)))))
     serve(version, 200, as_of=AS_OF + DAY)
     assert seen == [(1, 100)]
@@ -219,7 +219,7 @@ def own_redis(home, tmp_path, monkeypatch):
 
 def test_redis_going_away_mid_load_switches_nothing(own_redis, tmp_path, monkeypatch):
     serve(1, 100)
-    monkeypatch.setattr(feast_online, "BATCH_USERS", 2)
+    monkeypatch.setattr(feast_online, "BATCH_USERS", 4)
     before_call(monkeypatch, WRITE, 2, lambda: (redis_client(own_redis).save(), own_redis.stop()))
     for action in (lambda: serve(2, 200), check_services):
         with pytest.raises(ugl.UglError, match=r"online store \(Redis\)") as failure:
@@ -233,7 +233,7 @@ def test_redis_going_away_mid_load_switches_nothing(own_redis, tmp_path, monkeyp
 
 def test_a_load_that_does_not_read_back_is_not_served_and_a_rerun_refills_the_store(own_redis, monkeypatch):
     serve(1, 100)
-    monkeypatch.setattr(feast_online, "BATCH_USERS", 2)
+    monkeypatch.setattr(feast_online, "BATCH_USERS", 4)
     before_call(monkeypatch, WRITE, 2, redis_client(own_redis).flushall)
     with pytest.raises(ugl.UglError, match="did not return what was written"):
         serve(2, 200)

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -22,8 +23,8 @@ from tqdm import tqdm
 from ugl.feature_repo.views import FIELDS, KEY, as_of_of
 from ugl.integrations.feast_rows import encode, entity_keys
 
-BATCH_USERS = 5000
-READ_BACK_USERS = 4000
+BATCH_USERS = 2000
+MAX_READ_BACK_STRIDE = 100
 
 
 class OnlineStore:
@@ -44,8 +45,8 @@ class OnlineStore:
                 bar.update(len(batch))
 
     def reads_back(self, view: FeatureView, parts: Iterable[pa.Table], users: int) -> bool:
-        """Compares every field of evenly spread users: all of a small snapshot, and 20 or more a batch of any."""
-        stride = max(1, min(users // READ_BACK_USERS, BATCH_USERS // 20))
+        """Compares every field of evenly spread users: all of a small snapshot, and some from each batch of any."""
+        stride = min(users // BATCH_USERS, MAX_READ_BACK_STRIDE) or 1
         for part in parts:
             for batch in part.take(np.arange(len(part))[::-stride]).to_batches(BATCH_USERS):
                 keys, expected = encode(batch)
@@ -71,8 +72,11 @@ class OnlineStore:
 
 class SqliteStore(OnlineStore):
     def load(self, view: FeatureView, parts: Iterable[pa.Table], users: int) -> None:
-        # Feast converts the one as-of time again for every value.
+        # These change no value. They spare each one a conversion of the same time, and sqlite3's slow search
+        # for an adapter of bytes and of None: together a quarter of the load.
         sqlite3.register_adapter(datetime, functools.lru_cache(1)(adapt_datetime_epoch))
+        sqlite3.register_adapter(bytes, bytes.__bytes__)
+        sqlite3.register_adapter(NoneType, {None: None}.get)
         with self._connect() as database:
             # Readers then never wait for a load.
             database.execute("PRAGMA journal_mode = WAL")

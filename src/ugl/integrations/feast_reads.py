@@ -1,9 +1,10 @@
 """Reads what was published, online and point in time. Loads neither torch nor MLflow."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -58,7 +59,7 @@ def join_history(rows: pa.Table, version: int | None) -> pa.Table:
     """`rows`, in order, each with the values of the latest snapshot at or before its `ts`."""
     if taken := [name for name in FIELDS if name in rows.column_names]:
         raise InputError(f"The rows have a column that the history adds: rename {', '.join(taken)}.")
-    with _reading(version, offline=True) as (file, feast, view):
+    with _reading(version) as (file, feast, view):
         found = _join(feast, view, Snapshots(file.snapshots), rows)
     for name, (kind, _) in FIELDS.items():
         rows = rows.append_column(name, found[name].cast(kind))
@@ -101,19 +102,29 @@ def _on_disk(view: FeatureView, snapshots: Snapshots, times: pa.ChunkedArray) ->
 
 
 @contextmanager
-def _reading(version: int | None, offline: bool = False) -> Iterator[tuple[StoreFile, FeatureStore, FeatureView]]:
+def _reading(version: int | None) -> Iterator[tuple[StoreFile, FeatureStore, FeatureView]]:
+    """Always what is served now: a registry file is read again once it changes, and a database on every call."""
     file = StoreFile.find()
-    nothing = InputError(
+    if file.is_unwritten or ((registry := file.registry_file) and not registry.exists()):
+        raise _nothing_published(file)
+    with failures_explained(file):
+        written = registry and ((status := registry.stat()).st_ino, status.st_mtime_ns)
+        feast, cached = _opened(file, (file.text, written)), registry is not None
+        listed = feast.registry.list_feature_services(feast.project, allow_cache=cached)
+        if not (services := {service.name: service for service in listed if is_ours(service)}):
+            raise _nothing_published(file)
+        if (name := STABLE_SERVICE if version is None else pinned_name(version)) not in services:
+            raise InputError(f"Feast does not serve {name}. It serves {', '.join(sorted(services))}.")
+        yield file, feast, feast.registry.get_any_feature_view(view_name(services[name]), feast.project, cached)
+
+
+@lru_cache(1)
+def _opened(file: StoreFile, _state: Hashable) -> FeatureStore:
+    return open_store(file)
+
+
+def _nothing_published(file: StoreFile) -> InputError:
+    return InputError(
         f"Nothing has been published to the Feast stores in {file.path}. Publish with `ugl run`, "
         "or set UGL_HOME or FEAST_FS_YAML_FILE_PATH to where they are."
     )
-    if file.is_unwritten or (file.registry_file and not file.registry_file.exists()):
-        raise nothing
-    with failures_explained(file):
-        feast = open_store(file, offline)
-        listed = feast.registry.list_feature_services(feast.project, allow_cache=True)
-        if not (services := {service.name: service for service in listed if is_ours(service)}):
-            raise nothing
-        if (name := STABLE_SERVICE if version is None else pinned_name(version)) not in services:
-            raise InputError(f"Feast does not serve {name}. It serves {', '.join(sorted(services))}.")
-        yield file, feast, feast.get_feature_view(view_name(services[name]), allow_registry_cache=True)

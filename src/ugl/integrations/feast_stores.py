@@ -41,15 +41,14 @@ class AtomicFileRegistryStore(FileRegistryStore):
         draft.replace(self._filepath)
 
 
-def open_store(file: StoreFile, offline: bool = False) -> FeatureStore:
-    """The same data as any other client of `file` sees. The offline store is slow to import, so it is optional."""
-    settings: dict[str, Any] = file.content | {"registry": file.registry}
+def open_store(file: StoreFile) -> FeatureStore:
+    """The same data as any other client of `file` sees."""
+    # Feast's default offline store drops repeated rows. Named in this short form, DuckDB loads only when used.
+    settings: dict[str, Any] = file.content | {"registry": file.registry, "offline_store": "duckdb"}
     if file.registry_file:
         settings["registry"]["registry_store_type"] = f"{__name__}.{AtomicFileRegistryStore.__name__}"
     if file.online_kind == "redis":
         settings["online_store"] = _redis_settings(file.section("online_store"))
-    if not offline:
-        settings["offline_store"] = "duckdb"
     try:
         config = RepoConfig(**settings, repo_path=file.folder)
         _ = config.registry, config.online_store
