@@ -7,7 +7,10 @@ from typing import Any
 # Set before any of these libraries loads: the product sends no telemetry.
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
+# MLflow would also print tips, a progress bar for every small copy, and its URI with any password in it.
+os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
 os.environ.setdefault("MLFLOW_DISABLE_AGENT_HINT", "true")
+os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
 
 # Loaded on first use, so that `import ugl` costs nothing.
 _EXPORTS = {

@@ -12,7 +12,6 @@ from ugl.data.tables import TableSource, default_as_of, parse_time, read_attribu
 from ugl.integrations.tracking import Registry
 from ugl.integrations.tracking_ui import serve_ui
 from ugl.models.bundle import BundleInfo
-from ugl.schema.errors import InputError
 
 logger = logging.getLogger(__name__)
 
@@ -56,8 +55,6 @@ def predict(
     bundle = Registry().bundle("scorer", version)
     reading = _input_config(bundle, config)
     table = read_rows(rows, reading)
-    if BundleInfo.read(bundle).task.has_item and "item_id" not in table.column_names:
-        raise InputError("This scorer rates (user, item) pairs, and the rows have no `item_id` column.")
     log = read_events(events, reading)
     item_table = None if items is None else read_attributes(items, "item_id", reading)
     user_table = None if users is None else read_attributes(users, "user_id", reading)

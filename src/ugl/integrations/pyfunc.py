@@ -1,5 +1,6 @@
 """The encoder and the scorer as MLflow pyfunc models that take raw events. Saved as code and data, never pickled."""
 
+import warnings
 import zipfile
 from importlib.metadata import version
 from pathlib import Path
@@ -71,14 +72,16 @@ def save_model(kind: str, bundle: Path, label_columns: list[str], out: Path) -> 
     model = EncoderModel if kind == "encoder" else ScorerModel
     entry_point = out.with_name(f"ugl_{kind}.py")
     entry_point.write_text(ENTRY_POINT.format(model=model.__name__), encoding="utf-8")
-    mlflow.pyfunc.save_model(
-        str(out),
-        python_model=str(entry_point),
-        artifacts={kind: str(bundle)},
-        signature=_encoder_signature() if kind == "encoder" else _scorer_signature(label_columns),
-        # Without local labels such as `+cpu`, which no package index resolves.
-        pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in REQUIREMENTS.split()],
-    )
+    # MLflow asks for an input example, but one would be users' data.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        mlflow.pyfunc.save_model(
+            str(out),
+            python_model=str(entry_point),
+            artifacts={kind: str(bundle)},
+            signature=_encoder_signature() if kind == "encoder" else _scorer_signature(label_columns),
+            # Without local labels such as `+cpu`, which no package index resolves.
+            pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in REQUIREMENTS.split()],
+        )
     entry_point.unlink()
     package = Path(ugl.__file__).parent
     with zipfile.ZipFile(out / "ugl.zip", "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:

@@ -52,7 +52,7 @@ class TrackingStore:
     def client(self) -> MlflowClient:
         from mlflow import MlflowClient
 
-        logging.getLogger("mlflow.store.db.utils").setLevel(logging.WARNING)
+        logging.getLogger("mlflow.store").setLevel(logging.WARNING)
         self.check()
         with self.failures_explained():
             if not self.exists:
