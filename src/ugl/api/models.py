@@ -5,6 +5,7 @@ from datetime import datetime
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ugl.config.inputs import InputConfig
 from ugl.config.loading import ConfigSource, load_config
@@ -62,6 +63,9 @@ def predict(
     from ugl.training.scorer import Scorer
 
     scorer = Scorer.load(bundle)
+    if seen := pc.less(table["ts"], scorer.info.cutoff).to_numpy().sum():
+        notice = "%d rows lie before the model's training cutoff, %s: their scores are no test of it."
+        logger.info(notice, seen, scorer.info.cutoff.isoformat(timespec="seconds"))
     explanation = {"kept_behaviours": scorer.explain(log, table)} if explain else {}
     for name, column in {"score": pa.array(scorer.score(log, table, item_table, user_table)), **explanation}.items():
         table = _make_room(table, name).append_column(name, column)

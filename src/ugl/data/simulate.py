@@ -76,7 +76,7 @@ def simulate(users: int = 3000, days: int = 120, seed: int = 0) -> Simulation:
     follows = np.repeat(np.arange(len(user)), random.poisson(1.2, len(user)))
     follow_up = random.choice(len(ACTIONS), len(follows), p=[share for _, share in ACTIONS.values()])
     downloaded = clicked & (random.random(len(clicked)) < 0.25)
-    parts = [
+    parts: list[tuple] = [
         (user, LOGIN, game, time),
         (user[follows], follow_up, game[follows], time[follows] + random.uniform(60, 5400, len(follows)) * SECOND),
         (ad_user[clicked], CLICK, ad_game[clicked], ad_time[clicked] + 5 * SECOND),

@@ -69,13 +69,15 @@ def _colours(names: list[str]) -> dict[str, str]:
     return {name: OTHER_COLOURS[place % len(OTHER_COLOURS)] for place, name in enumerate(others)} | FIXED_COLOURS
 
 
-def _curves(results: list[ModelResult]) -> dict[str, LineChart]:
-    """One chart for each kind of curve, with a line for each model that has it."""
-    lines: dict[str, dict[str, Points]] = defaultdict(dict)
+def _curves(results: list[ModelResult]) -> dict[tuple[str, str], LineChart]:
+    """By title and unit, one chart for each kind of curve, with a line for each model that has it."""
+    lines: dict[tuple[str, str], dict[str, Points]] = defaultdict(dict)
     for result in results:
         for curve, points in result.curves.items():
             if points:
-                lines[curve][result.name] = points
+                # Boosting rounds and gradient steps do not share an axis.
+                unit = "Boosting round" if result.role == "baseline" else "Step"
+                lines[curve.replace("_", " ").capitalize().replace("auc", "AUC"), unit][result.name] = points
     return {curve: LineChart.fitted(series) for curve, series in lines.items()}
 
 

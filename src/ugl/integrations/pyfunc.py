@@ -97,11 +97,11 @@ def _event_columns() -> list[ColSpec]:
 
 def _encoder_signature() -> ModelSignature:
     outputs = Schema([ColSpec(DataType.string, "user_id"), ColSpec(Array(DataType.float), "embedding")])
-    return ModelSignature(Schema(_event_columns()), outputs, ParamSchema([ParamSpec("as_of", DataType.string, "")]))
+    return ModelSignature(Schema([*_event_columns()]), outputs, ParamSchema([ParamSpec("as_of", DataType.string, "")]))
 
 
 def _scorer_signature(label_columns: list[str]) -> ModelSignature:
     context = [name for name in label_columns if name not in (*LABEL_COLUMNS, *EVENT_LAYOUT.optional, RECORD)]
-    inputs = [ColSpec(DataType.string, RECORD), *_event_columns()]
-    inputs += [ColSpec(AnyType(), name, required=False) for name in context]
-    return ModelSignature(Schema(inputs), Schema([ColSpec(DataType.double, "score")]))
+    optional = [ColSpec(AnyType(), name, required=False) for name in context]
+    inputs = Schema([ColSpec(DataType.string, RECORD), *_event_columns(), *optional])
+    return ModelSignature(inputs, Schema([ColSpec(DataType.double, "score")]))

@@ -143,10 +143,10 @@ class Registry:
     def _download(self, registered: ModelVersion, kind: Kind, folder: Path) -> None:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=folder.parent) as scratch, self.store.failures_explained():
-            source = bundle_path(kind)
-            if not self.store.client.list_artifacts(registered.run_id, source):
+            run_id, source = str(registered.run_id), bundle_path(kind)
+            if not self.store.client.list_artifacts(run_id, source):
                 raise _damaged(registered, "its files are missing from MLflow's artifact store")
-            fetched = self.store.client.download_artifacts(registered.run_id, source, scratch)
+            fetched = self.store.client.download_artifacts(run_id, source, scratch)
             shutil.rmtree(folder, ignore_errors=True)
             Path(fetched).replace(folder)
 

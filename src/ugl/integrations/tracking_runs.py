@@ -67,12 +67,13 @@ class RunLog:
             self._client.set_terminated(self.run_id)
 
     def _experiment_id(self, store: TrackingStore) -> str:
-        if not self._client.get_experiment_by_name(EXPERIMENT):
+        experiment = self._client.get_experiment_by_name(EXPERIMENT)
+        if experiment is None:
             # A server has its own artifact root. A bare database would use the working directory.
             with ignoring("RESOURCE_ALREADY_EXISTS"):
-                self._client.create_experiment(EXPERIMENT, None if store.is_server else store.artifacts.as_uri())
-        experiment = self._client.get_experiment_by_name(EXPERIMENT)
-        if experiment.lifecycle_stage == "deleted":
+                return self._client.create_experiment(EXPERIMENT, None if store.is_server else store.artifacts.as_uri())
+            return self._experiment_id(store)  # another machine has just made it
+        if experiment.lifecycle_stage == "deleted":  # it still holds the name, and takes no runs
             self._client.restore_experiment(experiment.experiment_id)
         return experiment.experiment_id
 
@@ -102,7 +103,7 @@ def _metrics(model: ModelMetrics, result: ModelResult | None) -> list[Metric]:
         finals |= {"test_auc_low": model.test_interval.low, "test_auc_high": model.test_interval.high}
     series = {name: [(0, value)] for name, value in finals.items()}
     if result:
-        series |= {f"side_auc/{task}": [(0, value)] for task, value in result.side_task_auc.items()}
+        series |= {f"side_valid_auc/{task}": [(0, value)] for task, value in result.side_task_auc.items()}
         series |= {f"curve/{name}": points for name, points in result.curves.items()}
     now = time.time_ns() // 1_000_000
     return [
