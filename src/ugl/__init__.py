@@ -11,6 +11,8 @@ os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
 os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
 os.environ.setdefault("MLFLOW_DISABLE_AGENT_HINT", "true")
 os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+# OpenMP threads that spin while they wait make training twenty times slower as soon as another program wants a core.
+os.environ.setdefault("GOMP_SPINCOUNT", "2000")
 
 # Loaded on first use, so that `import ugl` costs nothing.
 _EXPORTS = {

@@ -27,7 +27,7 @@ class Similarity(NamedTuple):
 
 
 def _normalised(offsets: np.ndarray, item: np.ndarray, users: np.ndarray) -> sparse.csr_array:
-    """Users × items, damped for heavy users and for hits."""
+    """Users by items, damped for heavy users and for hits."""
     sizes = np.diff(offsets)
     values = ((np.repeat(sizes, sizes) + 1.0) * (users[item] + 3.0)) ** -0.5
     return sparse.csr_array((values.astype(np.float32), item, offsets), (len(sizes), len(users)))

@@ -6,6 +6,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Self
 
+from pydantic import Field
+
 from ugl.config import Config
 from ugl.schema.errors import InputError
 from ugl.schema.redaction import redact
@@ -32,9 +34,9 @@ class BundleInfo(Record):
     """Nothing at or after this time was fitted on."""
     task: Task | None
     config: Config
-    reference: dict[str, Any] = {}
+    reference: dict[str, Any] = Field(default_factory=dict)
     """The training data's `events_per_day` and `stage_mix`, against which drift is measured."""
-    files: dict[str, str] = {}
+    files: dict[str, str] = Field(default_factory=dict)
 
     def seal(self, folder: Path) -> None:
         """Write the label, last, with the digest of each file beside it."""
@@ -49,7 +51,7 @@ class BundleInfo(Record):
             version = json.loads((folder / cls.file_name).read_bytes())["format_version"]
             if version > FORMAT_VERSION:
                 raise InputError(
-                    f"The model in {folder} has format {version}, and this ugl reads up to {FORMAT_VERSION}. Upgrade ugl."
+                    f"The model {folder} has format {version}; this ugl reads up to {FORMAT_VERSION}. Upgrade ugl."
                 )
             info = super().read(folder)
             for name, digest in info.files.items():
