@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from ugl.config.loading import ConfigSource, load_config
+from ugl.data.reader import each_source
 from ugl.data.tables import TableSource, default_as_of, parse_time, read_events
 from ugl.schema.errors import InputError
 from ugl.schema.home import create_home
@@ -37,7 +38,7 @@ def validate(
     from ugl.steps.ingest import build_dataset, check_sources
 
     settings = load_config(config)
-    logs = [] if events is None else list(events) if isinstance(events, list | tuple) else [events]
+    logs = each_source(events)
     if not logs and not settings.input.events:
         raise InputError("There is nothing to validate. Give the log with --events, or as input.events in the config.")
     check_sources(logs, labels, items, users, settings)

@@ -12,6 +12,10 @@ MOST_TRAIN_DATES, MOST_HELD_DATES = 24, 3
 ONE_DAY = timedelta(days=1)
 
 
+def in_days(days: float) -> str:
+    return "1 day" if days == 1 else f"{days:.3g} days"
+
+
 @dataclass(frozen=True)
 class Period:
     """What a log covers."""

@@ -47,10 +47,14 @@ class Layout:
     mapping: Mapping[str, str | None] = field(default_factory=dict)
     supplied: tuple[str, ...] = ()
 
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.required + self.optional
+
     def split_off(self, partition: dict[str, str]) -> tuple["Layout", dict[str, str]]:
         """What a file must still have, given its `key=value` folders, and the columns that those can supply."""
         keys = list(partition)
-        found = {column: keys[at] for column in self.required + self.optional for at in self._find(column, keys)}
+        found = {column: keys[at] for column in self.columns for at in self._find(column, keys)}
         supplied = {column: partition[key] for column, key in found.items()}
         # A folder's date is too coarse to stand in for times whose column was merely not recognised.
         if folded(found.get("ts", "")) != folded(self.mapping.get("ts") or "ts"):
@@ -60,7 +64,7 @@ class Layout:
     def likeness(self, header: Sequence[str]) -> tuple[int, int]:
         """How much a row looks like this table's header."""
         names = {folded(cell[:200]) for cell in header}
-        known = sum(any(names & group for group in self._groups(column)) for column in self.required + self.optional)
+        known = sum(any(names & group for group in self._groups(column)) for column in self.columns)
         return known, len(names - {""})
 
     def fits(self, header: Sequence[str]) -> bool:
@@ -70,7 +74,7 @@ class Layout:
         """The position of each column to read, under the name that it gets."""
         if len(header) > limits.COLUMNS:
             raise InputError(f"{file} has {len(header):,} columns; the limit is {limits.COLUMNS:,}.")
-        found = {column: self._find(column, header) for column in self.required + self.optional}
+        found = {column: self._find(column, header) for column in self.columns}
         spare = [name for at, name in enumerate(header) if folded(name) and [at] not in found.values()]
         for column, positions in found.items():
             if len(positions) > 1:
@@ -98,7 +102,7 @@ class Layout:
 
     def _find(self, column: str, header: Sequence[str]) -> list[int]:
         mapped = {other: folded(name) for other, name in self.mapping.items() if name}
-        taken = {name for other, name in mapped.items() if other in self.required + self.optional}
+        taken = {name for other, name in mapped.items() if other in self.columns}
         names = [folded(name) for name in header]
         for group in self._groups(column):
             allowed = group - (taken - {mapped.get(column)})
@@ -137,11 +141,17 @@ class Layout:
         }
         # A column that the mapping passed over must not be mistaken for the one whose name it has.
         for at, name in names.items():
-            if at not in renamed and name in self.required + self.optional:
+            if at not in renamed and name in self.columns:
                 names[at] = f"other_{name}"
         if repeated := [name for name, count in Counter(names.values()).items() if count > 1]:
             raise InputError(f"{file} has more than one column named {listing(repeated)}. Rename or remove one.")
         return {name: at for at, name in names.items()}
+
+
+EVENT_LAYOUT = Layout(("user_id", "ts"), ("action", "item_id", "source", "event_id"), keeps_others=False)
+LABEL_LAYOUT = Layout(("user_id", "ts", "label"), ("item_id", "split"))
+ROW_LAYOUT = Layout(("user_id", "ts"), ("item_id",))
+ATTRIBUTE_LAYOUTS = {"item_id": Layout(("item_id",)), "user_id": Layout(("user_id",))}
 
 
 def _setting(column: str, name: str) -> str:

@@ -12,6 +12,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 from pyarrow import fs
 
+from ugl.data import limits
 from ugl.schema.errors import InputError, UglError
 from ugl.schema.redaction import redact
 from ugl.schema.spelling import nearest
@@ -36,6 +37,13 @@ class File:
     def stream(self) -> pa.NativeFile:
         return self.filesystem.open_input_stream(self.info.path, compression=self.codec)
 
+    def check_growth(self, unpacked_bytes: int) -> None:
+        if unpacked_bytes > max(limits.SMALL_BYTES, limits.GROWTH * self.info.size):
+            raise InputError(
+                f"{self.name} unpacks to over the limit of {limits.GROWTH} times its size, which no real log does. "
+                "Look for repeated or empty rows, or store it uncompressed."
+            )
+
 
 def locate(location: str) -> tuple[fs.FileSystem, str]:
     if "://" in location:
@@ -50,7 +58,11 @@ def reading(name: str) -> Iterator[None]:
         yield
     except (OSError, pa.ArrowException) as error:
         unreachable = "://" in name and isinstance(error, OSError) and not isinstance(error, FileNotFoundError)
-        advice = "" if unreachable else " If it is damaged or cut short, export it again."
+        advice = (
+            ""
+            if unreachable or isinstance(error, PermissionError)
+            else " If it is damaged or cut short, export it again."
+        )
         kind = UglError if unreachable else InputError
         raise kind(redact(f"Cannot read {name}: {str(error)[:300].rstrip('.')}.{advice}")) from None
 

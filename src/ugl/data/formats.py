@@ -39,18 +39,21 @@ def read_file(file: File, layout: Layout, encoding: str, header_only: bool = Fal
 
 
 def read_frame(frame: Any, layout: Layout) -> Cells:
-    name = "The data frame"
-    if hasattr(frame, "iloc"):
-        frame = frame.reset_index() if any(frame.index.names) and frame.index.name not in frame else frame
-        columns = layout.resolve([str(column) for column in frame.columns], name)
-        return Cells(name, pa.table({column: _from_pandas(frame.iloc[:, at]) for column, at in columns.items()}))
+    name, table = "The data frame", frame_table(frame)
+    return Cells(name, pa.table({column: table[at] for column, at in layout.resolve(table.column_names, name).items()}))
+
+
+def frame_table(frame: Any) -> pa.Table:
+    """A pandas, Polars or Arrow table as Arrow. A pandas index counts as columns if it has a name."""
+    if hasattr(frame, "iloc") and frame.ndim == 2:
+        if any(frame.index.names) and not set(frame.index.names) & set(frame.columns):
+            frame = frame.reset_index()
+        return pa.table([_from_pandas(series) for _, series in frame.items()], [str(name) for name in frame.columns])
     frame = frame.collect() if hasattr(frame, "collect") else frame
     try:
-        table = pa.table(frame.to_arrow() if hasattr(frame, "to_arrow") else frame)
+        return pa.table(frame.to_arrow() if hasattr(frame, "to_arrow") else frame)
     except (TypeError, ValueError):
-        kind = type(frame).__name__
-        raise InputError(f"Expected a path or a pandas, Polars or Arrow table, not {kind}.") from None
-    return Cells(name, pa.table({column: table[at] for column, at in layout.resolve(table.column_names, name).items()}))
+        raise InputError(f"Expected a path or a pandas, Polars or Arrow table, not {type(frame).__name__}.") from None
 
 
 def _from_pandas(series: Any) -> pa.Array:
@@ -64,12 +67,17 @@ def _seekable(file: File) -> pa.NativeFile:
     if file.codec is None:
         return file.filesystem.open_input_file(file.info.path)
     with file.stream() as stream:
-        return pa.BufferReader(stream.read(limits.unpacked_bytes(file.info.size)))
+        content = bytearray()
+        while block := stream.read(2**24):
+            content += block
+            file.check_growth(len(content))
+    return pa.BufferReader(content)
 
 
 def _read_parquet(file: File, layout: Layout, header_only: bool) -> Cells:
     with _seekable(file) as source:
         parquet = pq.ParquetFile(source)
+        _check_size(file, parquet.metadata)
         names = parquet.schema_arrow.names
         columns = {column: names[at] for column, at in layout.resolve(names, file.name).items()}
         if header_only:
@@ -82,15 +90,19 @@ def _read_parquet(file: File, layout: Layout, header_only: bool) -> Cells:
     return Cells(file.name, pa.table({column: table[name] for column, name in columns.items()}))
 
 
+def _check_size(file: File, metadata: pq.FileMetaData) -> None:
+    if metadata.num_rows > limits.ROWS:
+        raise InputError(f"{file.name} has {metadata.num_rows:,} rows; the limit is {limits.ROWS:,}.")
+    unpacked = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
+    file.check_growth(max(unpacked, metadata.num_rows * 8))
+
+
 def _read_workbook(file: File, layout: Layout, header_only: bool) -> Cells:
     import openpyxl
 
     with _seekable(file) as source:
         try:
-            if sum(part.file_size for part in zipfile.ZipFile(source).infolist()) > limits.unpacked_bytes(
-                file.info.size
-            ):
-                raise InputError(f"{file.name} unpacks to hundreds of times its size. Save it as CSV.")
+            file.check_growth(sum(part.file_size for part in zipfile.ZipFile(source).infolist()))
             workbook = openpyxl.load_workbook(source, read_only=True, data_only=True)
             headers = {sheet: _header(sheet, layout) for sheet in workbook.worksheets}
             fitting = [sheet for sheet, (_, header) in headers.items() if layout.fits(header)]
@@ -100,7 +112,7 @@ def _read_workbook(file: File, layout: Layout, header_only: bool) -> Cells:
             sheet = fitting[0] if fitting else max(headers, key=lambda each: layout.likeness(headers[each][1]))
             number, header = headers[sheet]
             columns = layout.resolve(header, file.name)
-            rows = [] if header_only else list(islice(_sheet_rows(sheet), number, None))
+            rows = [] if header_only else list(islice(_sheet_rows(sheet, max(columns.values()) + 1), number, None))
         except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError):
             raise InputError(
                 f"{file.name} is a zip archive or a damaged workbook. Unpack it, or save it again."
@@ -113,9 +125,9 @@ def _header(sheet: Any, layout: Layout) -> tuple[int, list[str]]:
     return max(rows, key=lambda row: layout.likeness(row[1]), default=(1, []))
 
 
-def _sheet_rows(sheet: Any) -> Iterator[list[str]]:
+def _sheet_rows(sheet: Any, width: int | None = None) -> Iterator[list[str]]:
     sheet.reset_dimensions()  # Some programs record a wrong size.
-    return ([_cell_text(cell) for cell in row] for row in sheet.iter_rows())
+    return ([_cell_text(cell) for cell in row] for row in sheet.iter_rows(max_col=width))
 
 
 def _cell_text(cell: Any) -> str:

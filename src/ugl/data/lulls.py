@@ -1,20 +1,21 @@
 """Stretches of days with far fewer events than usual, and which of them are outages."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date, timedelta
 
 import numpy as np
 
 # A quiet day says nothing about a log with fewer users a day than this.
 FEWEST_USERS = 10
-# An outage lasts this many days, or hides this many (user, day) pairs.
-OUTAGE_DAYS, OUTAGE_USER_DAYS = 3, 500
+# An outage lasts this many days, or is the log's only lull and hides this many (user, day) pairs.
+OUTAGE_DAYS, OUTAGE_USER_DAYS = 3, 1_000
 # A log that rests every week also closes for holidays, for up to this many working days.
 LONGEST_HOLIDAY = 4
 # So many other lulls of a like length make it the log's habit.
 HABIT = 3
 SETTLED_DAYS = 14
+BRIEF = "too brief to tell from a closing day"
 
 
 @dataclass(frozen=True)
@@ -29,9 +30,11 @@ class Lull:
     def days(self) -> int:
         return (self.last - self.first).days + 1
 
-    @property
-    def is_empty(self) -> bool:
-        return self.events == 0
+    def meets(self, other: "Lull") -> bool:
+        return self.first <= other.last and other.first <= self.last
+
+    def __str__(self) -> str:
+        return f"on {self.first}" if self.days == 1 else f"from {self.first} to {self.last}"
 
 
 def find_lulls(
@@ -43,27 +46,36 @@ def find_lulls(
     # The first and last days are usually partial.
     working = [at for at in range(1, len(days) - 1) if days[at].weekday() not in resting]
     usual: list[int] = []
-    lulls, place = [], 0
+    runs, place = [], 0
     while place < len(working):
         level = _level(events[usual])
         end = place
         if len(usual) >= 2 and events[usual[-2:]].max() >= level / 2 and _level(users[usual]) >= FEWEST_USERS:
-            while end < len(working) and events[working[end]] < min_share * level:
+            # Where ordinary days swing widely, a lull has to be deeper.
+            floor = min(min_share * level, max(np.quantile(events[usual[-28:]], 0.1) / 2, level / 20))
+            while end < len(working) and events[working[end]] < floor:
                 end += 1
         run = working[place:end]
-        # A fall that outlasts the level before it is a launch wearing off, unless next to nothing is left.
-        if not run or (len(usual) < min(len(run), SETTLED_DAYS) and np.median(events[run]) > level / 50):
+        if run and not _is_new_level(np.median(events[run]) / level, len(run), len(usual), end == len(working)):
+            runs.append((run, level, _level(users[usual])))
+            place = end
+        else:
             usual, place = [*usual[-100:], working[place]], place + 1
-            continue
-        excuse = _excuse([days[at] for at in run], _level(users[usual]), bool(resting), known)
+
+    lulls = []
+    for run, level, usual_users in runs:
+        excuse = _calendar_excuse([days[at] for at in run], bool(resting), known)
+        if excuse == BRIEF and len(runs) == 1 and len(run) * usual_users >= OUTAGE_USER_DAYS:
+            excuse = None
+        if sum(len(other) >= len(run) / 2 for other, *_ in runs) > HABIT:
+            excuse = excuse or "such lulls are usual in this log"
         lulls.append(Lull(days[run[0]], days[run[-1]], int(events[run].sum()), level, excuse))
-        place = end
-    return [
-        replace(lull, excuse=lull.excuse or "such lulls are usual in this log")
-        if sum(other.days >= lull.days / 2 for other in lulls) > HABIT
-        else lull
-        for lull in lulls
-    ]
+    return lulls
+
+
+def _is_new_level(share: float, days: int, days_before: int, to_the_end: bool) -> bool:
+    """A fall that outlasts the level before it, or never ends, is a launch wearing off, unless little is left."""
+    return (days_before < min(days, SETTLED_DAYS) and share > 0.02) or (to_the_end and share > 0.15)
 
 
 def _level(recent: np.ndarray) -> float:
@@ -82,7 +94,7 @@ def _rest_weekdays(days: list[date], events: np.ndarray) -> set[int]:
     return {day for day, seen in quiet.items() if np.mean(seen) > 0.6 and (len(seen) > 2 or day >= 5)}
 
 
-def _excuse(days: list[date], usual_users: float, rests_weekly: bool, known: Sequence[tuple[date, date]]) -> str | None:
+def _calendar_excuse(days: list[date], rests_weekly: bool, known: Sequence[tuple[date, date]]) -> str | None:
     unknown = [day for day in days if not any(first <= day <= last for first, last in known)]
     if not unknown:
         return "listed in validation.known_gaps"
@@ -91,9 +103,7 @@ def _excuse(days: list[date], usual_users: float, rests_weekly: bool, known: Seq
         return "the year-end holidays"
     if rests_weekly:
         return "a holiday, in a log that rests every week" if len(ordinary) <= LONGEST_HOLIDAY else None
-    if len(ordinary) < OUTAGE_DAYS and len(ordinary) * usual_users < OUTAGE_USER_DAYS:
-        return "too short and small to tell from chance"
-    return None
+    return BRIEF if len(ordinary) < OUTAGE_DAYS else None
 
 
 def _is_year_end(day: date, rests_weekly: bool) -> bool:

@@ -18,7 +18,8 @@ WITH pool AS MATERIALIZED (
     SELECT * FROM pool ORDER BY hash(hash(user_id, item_id, ts)), place LIMIT $most
 ), draws AS (
     SELECT line, user_id, ts, draw,
-        reach - (hash(hash(user_id, item_id, ts, draw, $seed)) % least(reach, {RECENT_CLICKS})::UBIGINT)::BIGINT AS place
+        hash(hash(user_id, item_id, ts, draw, $seed)) % least(reach, {RECENT_CLICKS})::UBIGINT AS back,
+        reach - back::BIGINT AS place
     FROM kept, range({SPARE_DRAWS} * $negatives) AS numbers(draw)
 ), negatives AS (
     SELECT draws.line, pool.item_id, min(draw) AS first_draw FROM draws JOIN pool USING (place)

@@ -73,8 +73,10 @@ def _replacing(out: str, codec: str | None) -> Iterator[BinaryIO]:
 def _write_parquet(table: pa.Table, file: BinaryIO) -> None:
     encoded = [field.name for field in table.schema if pa.types.is_dictionary(field.type)]
     text = [field.name for field in table.schema if pa.types.is_string(field.type)]
-    # Without Arrow's schema, encoded text reads back as plain text. Times seldom repeat, so they get no dictionary.
-    pq.write_table(table, file, use_dictionary=encoded + text, store_schema=not encoded, write_statistics=False)
+    times = {field.name: "DELTA_BINARY_PACKED" for field in table.schema if pa.types.is_timestamp(field.type)}
+    # Without Arrow's schema, encoded text reads back as plain text.
+    options = {"use_dictionary": encoded + text, "column_encoding": times, "store_schema": not encoded}
+    pq.write_table(table, file, write_statistics=False, **options)
 
 
 def _iso(column: pa.Array) -> pa.Array:

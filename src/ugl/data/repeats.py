@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ugl.schema.errors import InputError
 
@@ -13,7 +14,7 @@ def without_redeliveries(events: pa.Table) -> pa.Table:
     """
     ids = events["event_id"].combine_chunks()
     codes = np.asarray(ids.indices.fill_null(len(ids.dictionary)))
-    named = np.append(np.asarray(ids.dictionary) != "", False)
+    named = np.append(np.asarray(pc.not_equal(ids.dictionary, "")), False)
     suspects = np.flatnonzero((named & (np.bincount(codes, minlength=len(named)) > 1))[codes])
     if not len(suspects):
         return events

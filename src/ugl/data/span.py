@@ -25,8 +25,11 @@ def default_as_of(events: pa.Table) -> datetime:
 
 def log_start(events: pa.Table) -> datetime:
     """Midnight before the first event that is no stray."""
-    days, counts = events_per_day(events)
-    return EPOCH + timedelta(days=-_last_plausible(-days[::-1], counts[::-1]))
+    return EPOCH + timedelta(days=first_plausible(*events_per_day(events)))
+
+
+def first_plausible(days: np.ndarray, counts: np.ndarray) -> int:
+    return -_last_plausible(-days[::-1], counts[::-1])
 
 
 def events_per_day(events: pa.Table) -> tuple[np.ndarray, np.ndarray]:

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ugl.data.clock import in_days
 from ugl.data.times import EPOCH
 from ugl.schema.errors import InputError
 from ugl.schema.tables import DAY, SPLITS
@@ -16,7 +17,7 @@ TRAIN, VALID, TEST, IN_GAP = range(4)
 HELD_SHARE = 0.2
 # With the labels' window unknown, the gap is the longest of these that still leaves enough to train on.
 ASSUMED_WINDOWS = {"user": (14, 7, 3, 1), "item": (1, 1 / 24)}
-ENOUGH_TO_TRAIN = 0.3
+ENOUGH_TO_TRAIN = {"user": 0.3, "item": 0.5}
 BY_CLOCK = "Remove the split column, and ugl splits by one clock."
 
 
@@ -44,7 +45,7 @@ def split_labels(labels: pa.Table, window_days: float | None) -> tuple[pa.Table,
                 "of the users at the latest time. They measure other users, not a later period."
             )
     if window_days is None and len(np.unique(ts)) > 1:
-        notes.append(f"The labels' outcome window was taken as {gap:.2g} days; set task.horizon_days if it is longer.")
+        notes.append(f"The labels' outcome window was taken as {in_days(gap)}; set task.horizon_days if it is longer.")
     if dropped := (split == IN_GAP).sum():
         notes.append(f"{dropped:,} label rows are left out, because they would overlap a later split.")
     kept = split != IN_GAP
@@ -70,7 +71,7 @@ def _cut_by_user(users: pa.ChunkedArray, ts: np.ndarray, split: np.ndarray, held
     if counts.max() < HELD_SHARE * train.sum():
         raise InputError(
             f"The labels span {(ts.max() - ts.min()) / DAY:.1f} days, too few for three splits with a gap of "
-            f"{gap_days:g} days between them. Give labels over a longer period, or check task.horizon_days."
+            f"{in_days(gap_days)} between them. Give labels over a longer period, or check task.horizon_days."
         )
     start = times[counts >= HELD_SHARE * train.sum()][-1]
     names = users.filter(train & (ts == start)).unique().to_pylist()
@@ -86,7 +87,7 @@ def _assumed_window(ts: np.ndarray, split: np.ndarray, wanted: list[int], level:
         trial: np.ndarray | None = split
         for held in wanted:
             trial = None if trial is None else _cut_by_clock(ts, trial, held, gap)
-        if trial is not None and (trial == TRAIN).mean() >= ENOUGH_TO_TRAIN:
+        if trial is not None and (trial == TRAIN).mean() >= ENOUGH_TO_TRAIN[level]:
             return gap
     return 0
 
@@ -103,7 +104,8 @@ def _check_given(labels: pa.Table, ts: np.ndarray, split: np.ndarray, window_day
             raise InputError(
                 f"The labels' split leaks: {late.sum():,} {SPLITS[earlier]} rows come after the first {SPLITS[later]} "
                 f"row at {_moment(first)}, such as user {labels['user_id'][late.argmax()].as_py()!r} at "
-                f"{_moment(ts[late.argmax()])}. A random or per-user split lets a model learn from the future. {BY_CLOCK}"
+                f"{_moment(ts[late.argmax()])}. A random or per-user split lets a model learn from the future. "
+                + BY_CLOCK
             )
         if last < first < last + round(window_days * DAY):
             raise InputError(
@@ -112,7 +114,8 @@ def _check_given(labels: pa.Table, ts: np.ndarray, split: np.ndarray, window_day
             )
     keys = [name for name in ("user_id", "item_id", "ts") if name in labels.column_names]
     groups = labels.select([*keys, "split"]).group_by(keys).aggregate([("split", "count_distinct")])
-    if shared := len(groups.filter(pc.field("split_count_distinct") > 1)):
+    # A cut through the middle of a day leaves a few such rows where times are dates.
+    if (shared := len(groups.filter(pc.field("split_count_distinct") > 1))) > len(groups) / 20:
         raise InputError(f"The labels' split leaks: {shared:,} rows ({', '.join(keys)}) are in two splits. {BY_CLOCK}")
 
 

@@ -11,17 +11,18 @@ from typing import Literal
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ugl.config.inputs import InputConfig, InputFile
+from ugl.config.inputs import InputConfig
 from ugl.data import limits
-from ugl.data.columns import folded
+from ugl.data.bad_rows import Reading
+from ugl.data.columns import ATTRIBUTE_LAYOUTS, EVENT_LAYOUT, LABEL_LAYOUT, ROW_LAYOUT, folded
 from ugl.data.output import write_table
-from ugl.data.reader import ATTRIBUTE_LAYOUTS, EVENT_LAYOUT, LABEL_LAYOUT, ROW_LAYOUT, Reading, TableSource, read
+from ugl.data.reader import Reader, TableSource, paths_in
 from ugl.data.repeats import without_redeliveries
 from ugl.data.span import default_as_of
 from ugl.data.times import EARLIEST, parse_times
 from ugl.data.values import as_feature
 from ugl.schema.errors import InputError, UglError
-from ugl.schema.home import home
+from ugl.schema.home import create_home
 from ugl.schema.tables import EVENT_TEXT, EVENTS
 
 __all__ = ["TableSource", "default_as_of", "parse_time", "read_attributes", "read_events", "read_rows"]
@@ -39,16 +40,16 @@ class EventReading(Reading):
 
 def read_events(source: TableSource, config: InputConfig = DEFAULT) -> pa.Table:
     """The columns of `EVENTS`, text dictionary-encoded, in any order. Bad rows are set aside and reported."""
-    return _reported(event_reading(source, config))
+    return _reported(event_reading(source, config), source)
 
 
 def read_rows(source: TableSource, config: InputConfig = DEFAULT) -> pa.Table:
     """Rows to answer: all of them, in order, with their other columns."""
-    return _decoded(read(source, ROW_LAYOUT, config, entries(config.labels)).table)
+    return _decoded(Reader(source, ROW_LAYOUT, config).read().table)
 
 
 def read_attributes(source: TableSource, key: Key, config: InputConfig = DEFAULT) -> pa.Table:
-    return _reported(attribute_reading(source, key, config))
+    return _reported(attribute_reading(source, key, config), source)
 
 
 def parse_time(value: str | date, config: InputConfig = DEFAULT) -> datetime:
@@ -61,12 +62,8 @@ def parse_time(value: str | date, config: InputConfig = DEFAULT) -> datetime:
     return moment.astimezone(UTC)
 
 
-def entries(entry: InputFile | None) -> tuple[InputFile, ...]:
-    return (entry,) if entry else ()
-
-
 def event_reading(source: TableSource, config: InputConfig) -> EventReading:
-    reading = read(source, EVENT_LAYOUT, config, config.events)
+    reading = Reader(source, EVENT_LAYOUT, config).read()
     has_ids = "event_id" in reading.table.column_names
     events = (without_redeliveries(reading.table) if has_ids else reading.table).select(EVENTS.names)
     events = events.unify_dictionaries()
@@ -74,14 +71,15 @@ def event_reading(source: TableSource, config: InputConfig) -> EventReading:
         if len(events[name].chunk(0).dictionary) > limits.DISTINCT[name]:
             raise InputError(
                 f"The column {name} has more than the limit of {limits.DISTINCT[name]:,} distinct values, such as "
-                f"{events[name][0].as_py()!r:.60}. Check that it is the right column (input.columns), or group its values."
+                f"{events[name][0].as_py()!r:.60}. Group its values, or map another column (or null) in input.columns."
             )
+    pa.default_memory_pool().release_unused()
     return EventReading(events, reading.set_aside, len(reading.table) - len(events), has_ids)
 
 
 def label_reading(source: TableSource, config: InputConfig) -> Reading:
-    reading = read(source, LABEL_LAYOUT, config, entries(config.labels))
-    fixed = LABEL_LAYOUT.required + LABEL_LAYOUT.optional
+    reading = Reader(source, LABEL_LAYOUT, config).read()
+    fixed = LABEL_LAYOUT.columns
     table = _decoded(reading.table)
     columns = {name: table[name] for name in fixed if name in table.column_names}
     context = {name: as_feature(table[name]) for name in sorted(table.column_names) if name not in fixed}
@@ -90,7 +88,7 @@ def label_reading(source: TableSource, config: InputConfig) -> Reading:
 
 def attribute_reading(source: TableSource, key: Key, config: InputConfig) -> Reading:
     """One row per ID, in order, with names in snake case."""
-    reading = read(source, ATTRIBUTE_LAYOUTS[key], config, entries(config.items if key == "item_id" else config.users))
+    reading = Reader(source, ATTRIBUTE_LAYOUTS[key], config).read()
     table = _decoded(reading.table)
     attributes = {}
     for name in table.column_names:
@@ -126,13 +124,17 @@ def _decoded(table: pa.Table) -> pa.Table:
     return table.cast(pa.schema([(field.name, plain(field.type)) for field in table.schema]))
 
 
-def _reported(reading: Reading) -> pa.Table:
+def _reported(reading: Reading, source: TableSource) -> pa.Table:
     if len(reading.set_aside):
-        path = home() / "set-aside" / f"{hashlib.sha256(reading.examples.encode()).hexdigest()[:12]}.csv"
-        try:
-            write_table(reading.set_aside, path)
-            kept = f"They are listed in {path}"
-        except UglError as error:
-            kept = str(error)
-        log.warning("Set aside bad rows: %s. %s%s", reading.reasons, kept, reading.examples)
+        kept = _keep(reading) if paths_in(source) else ""
+        log.warning("Set aside bad rows: %s.%s%s", reading.reasons, kept, reading.examples)
     return reading.table
+
+
+def _keep(reading: Reading) -> str:
+    try:
+        path = create_home() / "set-aside" / f"{hashlib.sha256(reading.examples.encode()).hexdigest()[:12]}.csv"
+        write_table(reading.set_aside, path)
+    except (OSError, UglError) as error:
+        return f" Their list could not be saved ({error})."
+    return f" They are listed in {path}"

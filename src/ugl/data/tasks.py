@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ugl.config.inputs import LogTask, TaskConfig
-from ugl.data.clock import DEFAULT_HORIZONS, FEWEST_WINDOWS, Clock, Period
+from ugl.data.clock import DEFAULT_HORIZONS, FEWEST_WINDOWS, Clock, Period, in_days
 from ugl.data.engine import connect
 from ugl.data.span import default_as_of, log_start
 from ugl.schema.errors import InputError
@@ -96,7 +96,7 @@ def derive_labels(
     cause = (
         "at longer ones a split had one class" if chosen is not tried[0] else f"the log covers {period.days:.1f} days"
     )
-    note = f"The horizon is {_days(chosen.task.horizon_days)} and not {DEFAULT_HORIZONS[0]}, because {cause}."
+    note = f"The horizon is {in_days(chosen.task.horizon_days or 0)} and not {DEFAULT_HORIZONS[0]}, because {cause}."
     return replace(chosen, notes=[*chosen.notes, note])
 
 
@@ -194,13 +194,9 @@ def _has_two_classes_throughout(labels: pa.Table) -> bool:
     return len(classes) == len(SPLITS) and min(classes) > 1
 
 
-def _days(days: float | None) -> str:
-    return "1 day" if days == 1 else f"{days:g} days"
-
-
 def _meaning(task: LogTask, per_item: bool) -> str:
     event = f"{task.action or 'event'}" + (f" on {task.item}" if task.item else " on that item" if per_item else "")
-    ahead, behind = _days(task.horizon_days), _days(ACTIVE_HORIZONS * (task.horizon_days or 0))
+    ahead, behind = in_days(task.horizon_days or 0), in_days(ACTIVE_HORIZONS * (task.horizon_days or 0))
     outcome = {"churn": f"no {event}", "conversion": f"any {event}", "category": "the most-used category"}[task.kind]
     rows = "each user and item seen together" if per_item else "each user active"
     return f"{outcome} in the next {ahead}, for {rows} in the last {behind}."
@@ -208,7 +204,7 @@ def _meaning(task: LogTask, per_item: bool) -> str:
 
 def _too_short(task: LogTask, period: Period, constrained: bool) -> str:
     horizon = task.horizon_days or DEFAULT_HORIZONS[-1]
-    what = f"{task.kind} over {_days(horizon)}"
+    what = f"{task.kind} over {in_days(horizon)}"
     if constrained and period.holds(horizon):
         return (
             f"No whole window of {what} fits in every split, between the main task's cut-offs and clear of known gaps."

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -23,15 +24,20 @@ from ugl.schema.errors import InputError
 SEPARATORS = ",;\t|"
 # A cell that `ugl.data.output` protected from being run as a formula.
 PROTECTED = r"^'('*[-+=@])"
+QUOTED_AFTER_SPACE = r'^ +"(.*)" *$'
+RECORDS = """
+SELECT line, CASE WHEN starts_with(line, '{') AND json_valid(line) THEN line END AS record
+FROM (SELECT trim(line, ' \t\r\n') AS line FROM lines)
+"""
 
 
 def read_text(file: File, layout: Layout, encoding: str, header_only: bool) -> Cells:
     try:
         lines = _first_lines(file, encoding)
-        start = "".join(lines).lstrip()
-        if not start:
+        content = [line for line in lines if line.strip() and not line.startswith(("#", "//"))]
+        if not "".join(lines).strip():
             raise InputError(f"{file.name} is empty. It needs a header and at least one row.")
-        if start[0] == "{" or "".join(start[:100].split()).startswith("[{"):
+        if re.match(r'(\[ ?)?\{ ?"', " ".join("".join(content[:3])[:200].split())):
             return _read_json_lines(file, lines, layout, encoding, header_only)
         return _read_delimited(file, lines, layout, encoding, header_only)
     except (UnicodeError, pa.ArrowInvalid) as error:
@@ -108,7 +114,7 @@ def _read_delimited(file: File, lines: list[str], layout: Layout, encoding: str,
     for name in beyond:
         malformed |= np.asarray(pc.not_equal(pc.utf8_trim_whitespace(table[name]), ""))
     _check_quotes(file, table, separator, named, skip + 1)
-    cells = {name: _unprotected(table[name]) for name in columns}
+    cells = {name: _unwrapped(table[name]) for name in columns}
     return Cells(file.name, pa.table(cells), is_text=True, first_row=skip + 1, malformed=malformed)
 
 
@@ -148,10 +154,7 @@ def _parse(
         for batch in reader:
             batches.append(batch)
             size += batch.nbytes
-            if size > limits.unpacked_bytes(file.info.size):
-                raise InputError(
-                    f"{file.name} unpacks to hundreds of times its size. If that is right, unpack it first."
-                )
+            file.check_growth(size)
     table = pa.Table.from_batches(batches, reader.schema)
     return pa.table({name: table[str(at)] for name, at in columns.items()})
 
@@ -168,41 +171,33 @@ def _check_quotes(file: File, table: pa.Table, separator: str, width: int, first
             )
 
 
-def _unprotected(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    if not pc.any(pc.starts_with(column, "'")).as_py():
-        return column
-    return pc.replace_substring_regex(column, PROTECTED, r"\1")
+def _unwrapped(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    for start, pattern in ((' "', QUOTED_AFTER_SPACE), ("'", PROTECTED)):
+        if pc.any(pc.starts_with(column, start)).as_py():
+            column = pc.replace_substring_regex(column, pattern, r"\1")
+    return column
 
 
 def _read_json_lines(file: File, sample: list[str], layout: Layout, encoding: str, header_only: bool) -> Cells:
-    # No JSON holds this control character unescaped, so each line arrives as one cell.
     lines = text_table([[line] for line in sample], {"line": 0})
-    if len(sample) == limits.HEADER_ROWS and not header_only:
-        lines = _parse(file, encoding, 0, 1, {"line": 0}, "\x1f")
+    if len(sample) < limits.HEADER_ROWS:
+        return _json_cells(file, lines, layout)
+    # An optional key may first appear on a later line.
+    start = _json_cells(file, lines, replace(layout, optional=()))
+    # JSON never holds this control character unescaped, so each line arrives as one cell.
+    return start if header_only else _json_cells(file, _parse(file, encoding, 0, 1, {"line": 0}, "\x1f"), layout)
+
+
+def _json_cells(file: File, lines: pa.Table, layout: Layout) -> Cells:
     with connect(lines=lines) as database:
-        database.execute(
-            """CREATE VIEW records AS SELECT line, CASE WHEN starts_with(line, '{') AND json_valid(line) THEN line END record
-            FROM (SELECT trim(line, e' \t\r\n') line FROM lines)"""
-        )
-        keys = [
-            key
-            for (key,) in database.sql("SELECT DISTINCT unnest(json_keys(record)) FROM records ORDER BY 1").fetchall()
-        ]
+        found = database.sql(f"SELECT DISTINCT unnest(json_keys(record)) FROM ({RECORDS}) ORDER BY 1")
+        keys = [key for (key,) in found.fetchmany(limits.COLUMNS + 1)]
         if not keys:
             raise InputError(f"{file.name} is not JSON Lines. Write one object a line, as `jq -c '.[]'` does.")
-        if header_only and len(sample) == limits.HEADER_ROWS:
-            # A key may first appear on a later line, so only the required ones can be checked here.
-            layout = replace(layout, optional=())
         columns = layout.resolve(keys, file.name)
         pointers = ["/" + keys[at].replace("~", "~0").replace("/", "~1") for at in columns.values()]
         cells = ", ".join(f"coalesce(cells[{place + 1}], '')" for place in range(len(columns)))
-        *values, malformed = (
-            database.execute(
-                f"""SELECT {cells}, record IS NULL AND line <> ''
-            FROM (SELECT *, json_extract_string(record, $pointers) cells FROM records)""",
-                {"pointers": pointers},
-            )
-            .to_arrow_table()
-            .columns
-        )
+        query = f"""SELECT {cells}, record IS NULL AND line <> ''
+            FROM (SELECT *, json_extract_string(record, $pointers) AS cells FROM ({RECORDS}))"""
+        *values, malformed = database.execute(query, {"pointers": pointers}).to_arrow_table().columns
     return Cells(file.name, pa.table(values, list(columns)), is_text=True, malformed=np.asarray(malformed))

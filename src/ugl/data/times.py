@@ -1,6 +1,5 @@
 """Times in every usual form, as UTC microseconds."""
 
-from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
@@ -10,8 +9,9 @@ import pyarrow.compute as pc
 
 from ugl.config.inputs import FileFormat
 from ugl.data import limits
+from ugl.data.columns import DATE_PART
 from ugl.data.engine import connect
-from ugl.data.values import as_text, first_where, matching
+from ugl.data.values import as_text, first_match, matching
 from ugl.schema.errors import InputError
 from ugl.schema.tables import TIME
 
@@ -20,12 +20,14 @@ EARLIEST, LATEST = datetime(limits.FIRST_YEAR, 1, 1, tzinfo=UTC), datetime(limit
 
 WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 YEAR_LAST = rf"(?i)^{WEEKDAY}(?P<a>\d\d?)[-/. ]+(?P<b>\d\d?)[-/. ]+(?P<year>\d\d(?:\d\d)?)(?:\D|$)"
+# A date of three parts in any order, then perhaps a clock, then perhaps a zone.
 WRITTEN = (
     rf"^{WEEKDAY}(\d+|[a-z]+)(?:st|nd|rd|th)?[-/., 年]+(\d\d?|[a-z]+)(?:st|nd|rd|th)?([-/., 月]+)(\d+)[.日]?"
     r"(?:(?:t|,? +|:| at )(\d\d?)(?:[:.](\d\d))?(?:[:.](\d\d)(?:[.,](\d+))?)? ?(?:([ap])\.?m\.?)?)?"
     r" ?(z|utc|gmt)?(?:([+-])(\d\d?):?(\d\d)?)?(?: utc|\[.+\])?$"
 )
 WRITTEN_PARTS = "a b gap c hours minutes seconds fraction half utc sign zone_hours zone_minutes"
+# 20260131T0900 is first respelt as 2026-01-31 09:00.
 PARSE_WRITTEN = rf"""
 WITH parts AS (
     SELECT text, unnest(regexp_extract(regexp_replace(regexp_replace(lower(text), '[\s\pZ]+', ' ', 'g'),
@@ -59,6 +61,10 @@ FROM clocks
 """
 
 
+class AmbiguousDatesError(InputError):
+    """Nothing in the column tells day from month."""
+
+
 def parse_times(column: pa.ChunkedArray, form: FileFormat, where: str) -> pa.ChunkedArray:
     """Null where a value is blank or unreadable."""
     kind = column.type
@@ -79,7 +85,7 @@ def parse_times(column: pa.ChunkedArray, form: FileFormat, where: str) -> pa.Chu
         with suppress(pa.ArrowInvalid):
             return _in_zone(text.cast(pa.timestamp("us")), form.timezone)
     rounded = r"^\d([.,]\d{0,7})?[eE]\+(09|9|1\d)$"
-    if not pa.types.is_floating(kind) and (example := first_where(text, pc.match_substring_regex(text, rounded))):
+    if not pa.types.is_floating(kind) and (example := first_match(text, rounded)):
         raise InputError(
             f"{where} holds {example}: a spreadsheet has rounded these times. Export the column again as text."
         )
@@ -100,20 +106,14 @@ def implausible(times: pa.ChunkedArray, latest: datetime = LATEST) -> pa.Chunked
     return pc.or_(pc.less(times, EARLIEST), pc.greater_equal(times, latest)).fill_null(False)
 
 
-def date_orders(columns: Iterable[pa.ChunkedArray]) -> dict[str, str]:
-    """Each order of day and month that some value proves, with that value."""
-    orders = {}
-    for column in columns:
-        if pa.types.is_temporal(column.type) or pa.types.is_integer(column.type):
-            continue
-        text, a, b, _ = _year_last(as_text(column))
-        for order, proof in (
-            ("day_first", (a > 12) & (a < 32) & (b < 13)),
-            ("month_first", (b > 12) & (b < 32) & (a < 13)),
-        ):
-            if proof.any():
-                orders[order] = text[proof.argmax()].as_py()
-    return orders
+def date_orders(table: pa.Table) -> dict[str, str]:
+    """Each order of day and month that one of the table's times proves, with that time."""
+    return _proven_orders(*_year_last(as_text(table[DATE_PART if DATE_PART in table.column_names else "ts"]))[:3])
+
+
+def _proven_orders(dates: pa.ChunkedArray, a: np.ndarray, b: np.ndarray) -> dict[str, str]:
+    proofs = {"day_first": (a > 12) & (a < 32) & (b < 13), "month_first": (b > 12) & (b < 32) & (a < 13)}
+    return {order: dates[proof.argmax()].as_py() for order, proof in proofs.items() if proof.any()}
 
 
 def _year_last(text: pa.ChunkedArray) -> tuple[pa.ChunkedArray, np.ndarray, np.ndarray, np.ndarray]:
@@ -129,14 +129,13 @@ def _day_first(text: pa.ChunkedArray, form: FileFormat, where: str) -> bool:
     way_out = "Write dates as 2026-01-31, or set input.date_order to day_first or month_first in the config."
     if (year < 100).any() and len(set(year)) > max(2, len(set(a))):
         raise InputError(f"{where}: {dates[0]} may start with its year. Say so in input.time_format, such as %y/%m/%d.")
-    orders = date_orders([dates])
+    orders = _proven_orders(dates, a, b)
     if len(orders) > 1:
         raise InputError(f"{where} mixes day-first and month-first dates: {' and '.join(orders.values())}. {way_out}")
     unsettled = (a != b) & (a < 13) & (b < 13)
     if not orders and unsettled.any():
-        raise InputError(
-            f"{where}: day and month are ambiguous in {dates[unsettled.argmax()]}, and no other date settles it. {way_out}"
-        )
+        example = dates[unsettled.argmax()]
+        raise AmbiguousDatesError(f"{where}: day and month are ambiguous in {example} and every other date. {way_out}")
     return "day_first" in orders
 
 

@@ -30,9 +30,9 @@ def matching(text: Column, pattern: str) -> Column:
     return _only(text, pc.match_substring_regex(text, pattern))
 
 
-def first_where(column: Column, marked: Column) -> object:
-    at = pc.index(marked, True).as_py()
-    return column[at].as_py() if at >= 0 else None
+def first_match(text: Column, pattern: str) -> str | None:
+    at = pc.index(pc.match_substring_regex(text, pattern), True).as_py()
+    return text[at].as_py() if at >= 0 else None
 
 
 def _only(text: Column, keep: Column) -> Column:
@@ -61,6 +61,8 @@ def constant(value: str, rows: int) -> pa.DictionaryArray:
 
 
 def _id_text(names: pa.Array, where: str) -> pa.Array:
+    if pa.types.is_integer(names.type):
+        return names.cast(pa.string())
     if pa.types.is_floating(names.type):
         numbers = np.asarray(names)
         missing = ~np.isfinite(numbers)
@@ -69,14 +71,14 @@ def _id_text(names: pa.Array, where: str) -> pa.Array:
         whole = pa.array(np.where(missing, 0, numbers).astype(np.int64), mask=missing).cast(pa.string())
         return pc.if_else(missing | (numbers == np.floor(numbers)), whole, names.cast(pa.string()))
     text = as_text(names)
-    if example := first_where(text, pc.match_substring_regex(text, r"^-?\d([.,]\d+)?[eE]\+\d+$")):
+    if example := first_match(text, r"^-?\d([.,]\d+)?[eE]\+\d+$"):
         raise _rounded(where, example, "a spreadsheet or a float column")
-    if pc.all(pc.match_substring_regex(text, r"^-?\d+\.0+$")).as_py():  # whole numbers, once held as floats
-        if example := first_where(text, pc.match_substring_regex(text, r"\d{16}")):
+    if _all_match(text, r"^-?\d+\.0+$"):  # whole numbers, once held as floats
+        if example := first_match(text, r"\d{16}"):
             raise _rounded(where, example, "a float column")
         return pc.replace_substring_regex(text, r"\.0+$", "")
     long = matching(text, r"^\d{16,}$").drop_null()
-    if len(long) >= 6 and pc.all(pc.match_substring_regex(long, r"^\d{15}0+$")).as_py():
+    if len(long) >= 6 and _all_match(long, r"^\d{15}0+$"):
         raise _rounded(where, long[0], "a spreadsheet, which keeps 15 digits,")
     return text
 
@@ -105,17 +107,20 @@ def typed(column: pa.ChunkedArray) -> pa.ChunkedArray:
         return given.cast(pa.bool_())
     if _all_match(given, r"^(0|-?[1-9]\d{0,14})$"):
         return given.cast(pa.int64())
-    # 1,5 can only be a decimal comma, and 1,234.5 only a grouping one; 1,234 alone could be either and stays text.
-    if pc.any(pc.match_substring_regex(given, r",(\d\d?|\d{4,})$|^-?0,")).as_py():
-        if _all_match(given, r"^-?(\d+|\d{1,3}(\.\d{3})+)(,\d+)?$"):
-            given = pc.replace_substring(pc.replace_substring(given, ".", ""), ",", ".")
-    elif pc.any(pc.match_substring_regex(given, r"\.|,.*,")).as_py():
-        if _all_match(given, r"^-?\d{1,3}(,\d{3})*(\.\d+)?$"):
-            given = pc.replace_substring(given, ",", "")
-    return given.cast(pa.float64()) if _all_match(given, NUMBER) else text
+    numbers = _without_grouping(pc.replace_substring(given, "\N{MINUS SIGN}", "-"))
+    return numbers.cast(pa.float64()) if _all_match(numbers, NUMBER) else text
 
 
-def _all_match(text: pa.ChunkedArray, pattern: str) -> bool:
+def _without_grouping(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """1,5 can only have a decimal comma and 1,234.5 a grouping one. 1,234 alone could be either, and is left."""
+    if first_match(text, r",(\d\d?|\d{4,})$|^-?0,") and _all_match(text, r"^-?(\d+|\d{1,3}([.\pZ]\d{3})+)(,\d+)?$"):
+        return pc.replace_substring(pc.replace_substring_regex(text, r"[.\pZ]", ""), ",", ".")
+    if first_match(text, r"\.|,.*,") and _all_match(text, r"^-?(\d+|\d{1,3}([,'\pZ]\d{3})+)(\.\d+)?$"):
+        return pc.replace_substring_regex(text, r"[,'\pZ]", "")
+    return text
+
+
+def _all_match(text: Column, pattern: str) -> bool:
     return bool(pc.all(pc.match_substring_regex(text, pattern)).as_py())
 
 
