@@ -1,4 +1,5 @@
-# Feast's stores on one machine. To use others, name another such file in FEAST_FS_YAML_FILE_PATH.
+# Feast's stores on one machine. ugl copies this file to the folder `feast` in UGL_HOME on first use.
+# To use other stores, name another such file in FEAST_FS_YAML_FILE_PATH.
 project: ugl
 provider: local
 registry:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from filelock import FileLock, Timeout
 from sqlalchemy import NullPool, create_engine, make_url, text
 
-from ugl.feature_repo.store_file import StoreFile
+from ugl.feature_repo.store_file import POSTGRES_TIMEOUT, StoreFile
 from ugl.schema.errors import UglError
 
 log = logging.getLogger(__name__)
@@ -20,10 +20,12 @@ _ADVISORY_KEY = int.from_bytes(b"ugl")
 @contextmanager
 def writer_lock(file: StoreFile) -> Iterator[Callable[[], object]]:
     """Yields a check that raises if the lock has been lost since, as it is when PostgreSQL restarts."""
-    location = file.registry.get("path", "")
-    if location.startswith("postgresql"):
-        url = make_url(location).set(drivername="postgresql+psycopg")
-        with create_engine(url, poolclass=NullPool, isolation_level="AUTOCOMMIT").connect() as session:
+    if file.has_postgres:
+        url = make_url(file.registry["path"]).set(drivername="postgresql+psycopg")
+        engine = create_engine(url, poolclass=NullPool, isolation_level="AUTOCOMMIT", connect_args=POSTGRES_TIMEOUT)
+        with engine.connect() as session:
+            # A machine that vanishes would otherwise keep the lock for two hours.
+            session.execute(text("SET tcp_keepalives_idle = 60; SET tcp_keepalives_interval = 10"))
             _wait_until(lambda: session.scalar(text("SELECT pg_try_advisory_lock(:key)"), {"key": _ADVISORY_KEY}))
             yield lambda: session.execute(text("SELECT 1"))
     else:

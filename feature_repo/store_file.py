@@ -12,9 +12,11 @@ import yaml
 
 from ugl.schema.errors import InputError
 from ugl.schema.home import create_home, home
+from ugl.schema.redaction import redact
 
 CHOICE_VARIABLE = "FEAST_FS_YAML_FILE_PATH"
 FILE_NAME = "feature_store.yaml"
+POSTGRES_TIMEOUT = {"connect_timeout": 10}
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,10 @@ class StoreFile:
         return self.folder / location if local else None
 
     @property
+    def has_postgres(self) -> bool:
+        return self.registry.get("path", "").startswith("postgresql")
+
+    @property
     def online_kind(self) -> str:
         kind = self.section("online_store").get("type", "sqlite")
         return "sqlite" if kind.endswith(".SqliteOnlineStore") else kind
@@ -77,6 +83,11 @@ class StoreFile:
     def snapshots(self) -> str:
         """A folder or a URI."""
         location = self.content.get("ugl_snapshots") or "snapshots"
+        if redact(location) != location:
+            raise InputError(
+                f"ugl_snapshots in {self.path} is copied into Feast's registry, so it must be a plain URI. "
+                "Give keys and the endpoint in the environment, such as AWS_ACCESS_KEY_ID and AWS_ENDPOINT_URL."
+            )
         return location.rstrip("/") if "://" in location else str((self.folder / location).resolve())
 
     @property
@@ -94,7 +105,7 @@ def _parse(text: str, path: Path) -> dict[str, Any]:
     if not isinstance(content, dict) or not content.get("registry"):
         raise InputError(f"{path} is not a {FILE_NAME}: it names no registry.")
     if unset := re.search(r"\$\{(\w+)\}", json.dumps(content, default=str)):
-        raise InputError(f"{path} uses the environment variable {unset[1]}, which is not set.")
+        raise InputError(f"{path} uses the environment variable {unset[1]}, which is not set. Export it.")
     return content
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 import services
+import yaml
 from consumer import by_user
 from feast import FeatureStore
 from published import (
@@ -23,6 +24,7 @@ from published import (
     write_store_file,
 )
 from redis import Redis
+from sqlalchemy import NullPool, create_engine, text
 
 import ugl
 from ugl.cli import main
@@ -244,8 +246,6 @@ def test_a_load_that_does_not_read_back_is_not_served_and_a_rerun_refills_the_st
 
 
 def test_a_publisher_that_lost_its_lock_switches_nothing(real, home, tmp_path, monkeypatch):
-    from sqlalchemy import NullPool, create_engine, text
-
     def end_the_session():
         with create_engine(f"{real['postgres'].url}/feast", poolclass=NullPool).connect() as session:
             session.execute(text("SELECT pg_terminate_backend(pid, 5000) FROM pg_locks WHERE locktype = 'advisory'"))
@@ -267,3 +267,16 @@ def test_a_full_disk_while_writing_the_registry_leaves_it_whole(home, monkeypatc
     with pytest.raises(ugl.UglError, match="No space left"):
         serve(2, 200)
     assert mark_of(ugl.lookup(USERS)) == (1, 100)
+
+
+def test_other_online_stores_work_through_feast_alone(real, home, tmp_path, monkeypatch):
+    file = write_store_file(tmp_path / "repo")
+    login = {"host": services.HOST, "port": real["postgres"].port, "user": "ugl", "password": services.PASSWORD}
+    online = {"type": "postgres", "database": "feast", "sslmode": "disable", **login}
+    file.write_text(yaml.safe_dump(yaml.safe_load(file.read_text()) | {"online_store": online}))
+    monkeypatch.setenv("FEAST_FS_YAML_FILE_PATH", str(file))
+    serve(1, 100)
+    serve(1, 200, grace_minutes=0)
+    ugl.erase(USERS[-1])
+    *kept, erased = ugl.lookup(USERS)
+    assert (mark_of(kept), erased["status"]) == ((1, 200), "missing")

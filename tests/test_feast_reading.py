@@ -152,6 +152,7 @@ def test_one_version_number_never_holds_two_encoders(home):
         ("just {secret}", 2, "names no registry"),
         ("registry: ${{NOT_SET}}/registry.db", 2, "NOT_SET, which is not set"),
         ("registry: r.db\nonline_store: {{type: redis, conection_string: '{secret}'}}", 2, "conection_string"),
+        ("registry: r.db\nugl_snapshots: s3://key:{secret}@{at}/ugl", 2, "plain URI"),
         ("registry: r.db\nonline_store: {{type: rediss}}", 2, "rediss"),
         ("registry: r.db\nonline_store: {{type: redis, connection_string: '{at},password={secret}'}}", 1, "Redis"),
         ("registry: {{registry_type: sql, path: 'postgresql+psycopg://ugl:{secret}@{at}/feast'}}", 1, "registry"),

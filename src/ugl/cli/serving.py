@@ -69,3 +69,4 @@ def _erase(arguments: argparse.Namespace) -> None:
     print(f"Erased {sum(stored.values()):,} of {len(stored):,} users; all are kept out of later publishes.")
     if unknown := [user for user, found in stored.items() if not found]:
         print(f"Nothing was stored for {', '.join(map(repr, unknown[:10]))}{', ...' * (len(unknown) > 10)}.")
+    print("Past runs keep a copy of their log until `ugl clean --keep 0`.")

@@ -17,6 +17,7 @@ from feast import FeatureStore, FeatureView
 from feast.infra.key_encoding_utils import serialize_entity_key, serialize_entity_key_prefix
 from feast.infra.online_stores.helpers import _mmh3, compute_table_id
 from feast.infra.online_stores.sqlite import adapt_datetime_epoch
+from feast.protos.feast.types.EntityKey_pb2 import EntityKey
 from feast.protos.feast.types.Value_pb2 import Value
 from tqdm import tqdm
 
@@ -37,11 +38,10 @@ class OnlineStore:
         """Raises if the store does not answer."""
 
     def load(self, view: FeatureView, parts: Iterable[pa.Table], users: int) -> None:
-        as_of = as_of_of(view)
-        with tqdm(total=users, desc="Loading Feast", unit=" users", disable=None, leave=False) as bar, _no_collection():
+        with tqdm(total=users, desc="Loading Feast", unit=" users", disable=None, leave=False) as bar:
             for batch in (batch for part in parts for batch in part.to_batches(BATCH_USERS)):
-                rows = [(key, values, as_of, None) for key, values in zip(*encode(batch), strict=True)]
-                self.feast.provider.online_write_batch(self.feast.config, view, rows, None)
+                with _no_collection():
+                    self._write(view, *encode(batch), as_of_of(view))
                 bar.update(len(batch))
 
     def reads_back(self, view: FeatureView, parts: Iterable[pa.Table], users: int) -> bool:
@@ -60,10 +60,12 @@ class OnlineStore:
 
     def erase(self, views: list[FeatureView], users: list[str]) -> None:
         """Feast has no delete, so the values are blanked."""
-        blank = dict.fromkeys(FIELDS, Value())
-        rows = [(key, blank, datetime.now(UTC), None) for key in entity_keys(users)]
         for view in views:
-            self.feast.provider.online_write_batch(self.feast.config, view, rows, None)
+            self._write(view, entity_keys(users), [dict.fromkeys(FIELDS, Value())] * len(users), datetime.now(UTC))
+
+    def _write(self, view: FeatureView, keys: list[EntityKey], rows: list[dict[str, Value]], time: datetime) -> None:
+        data = [(key, values, time, None) for key, values in zip(keys, rows, strict=True)]
+        self.feast.provider.online_write_batch(self.feast.config, view, data, None)
 
     def _stored_keys(self, users: list[str]) -> list[bytes]:
         version = self.feast.config.entity_key_serialization_version
@@ -135,7 +137,7 @@ def online_store(kind: str, feast: FeatureStore) -> OnlineStore:
 
 @contextmanager
 def _no_collection() -> Iterator[None]:
-    """A load makes millions of short-lived objects and no cycles, so the garbage collector would only take time."""
+    """A batch makes many short-lived objects and no cycles, so the garbage collector would only take time."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from typing import Any
 
 from feast import FeatureStore, RepoConfig
-from feast.errors import FeastError
+from feast.errors import FeastError, FeastModuleImportError
 from feast.infra.registry.file import FileRegistryStore
 from feast.protos.feast.core.Registry_pb2 import Registry as RegistryProto
 from pydantic import ValidationError
 
-from ugl.feature_repo.store_file import StoreFile
+from ugl.feature_repo.store_file import POSTGRES_TIMEOUT, StoreFile
 from ugl.schema.errors import InputError, UglError
 from ugl.schema.redaction import redact
 
@@ -22,6 +22,8 @@ _STORE_OF_DRIVER = {
     "sqlite3": "online store (SQLite)",
     "sqlalchemy": "registry",
     "psycopg": "registry",
+    "google": "registry",
+    "pyarrow": "storage",
 }
 _REDIS_TIMEOUTS = {"socket_connect_timeout": 5, "socket_timeout": 60}
 
@@ -47,6 +49,9 @@ def open_store(file: StoreFile) -> FeatureStore:
     settings: dict[str, Any] = file.content | {"registry": file.registry, "offline_store": "duckdb"}
     if file.registry_file:
         settings["registry"]["registry_store_type"] = f"{__name__}.{AtomicFileRegistryStore.__name__}"
+    if file.has_postgres:
+        engine = {"connect_args": POSTGRES_TIMEOUT, "pool_pre_ping": True}
+        settings["registry"]["sqlalchemy_config_kwargs"] = engine | file.registry.get("sqlalchemy_config_kwargs", {})
     if file.online_kind == "redis":
         settings["online_store"] = _redis_settings(file.section("online_store"))
     try:
@@ -56,6 +61,8 @@ def open_store(file: StoreFile) -> FeatureStore:
         # Its own text would quote the values, passwords included.
         causes = "; ".join(f"{'.'.join(map(str, one['loc']))}: {one['msg']}" for one in error.errors())
         raise InputError(f"Feast refuses {file.path}: {causes}.") from None
+    except FeastModuleImportError as error:
+        raise ImportError(error) from error
     except FeastError as error:
         raise InputError(f"Feast refuses {file.path}: {redact(str(error))}") from None
     return FeatureStore(repo_path=str(file.folder), config=config)
@@ -73,6 +80,8 @@ def _redis_settings(section: dict[str, Any]) -> dict[str, Any]:
 def failures_explained(file: StoreFile) -> Iterator[None]:
     try:
         yield
+    except ImportError as error:
+        raise InputError(f"A store in {file.path} needs a driver: {error}. Install ugl[services].") from None
     except Exception as error:
         store = "storage" if isinstance(error, OSError) else _STORE_OF_DRIVER.get(type(error).__module__.split(".")[0])
         if store is None:

@@ -12,8 +12,9 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from pyarrow.fs import FileSelector, FileSystem, FileType, LocalFileSystem, copy_files
+from pyarrow.fs import FileSelector, FileType, LocalFileSystem, copy_files
 
+from ugl.data.files import locate
 from ugl.feature_repo.views import FIELDS, FORMAT_TAG, FORMAT_VERSION, KEY, TIME_FIELD, check_format
 from ugl.schema.errors import InputError
 from ugl.schema.tables import TIME
@@ -43,7 +44,7 @@ class Snapshots:
 
     def __init__(self, location: str) -> None:
         self.location = location
-        self.files, self.root = FileSystem.from_uri(location) if "://" in location else (LocalFileSystem(), location)
+        self.files, self.root = locate(location)
 
     def check(self) -> None:
         """Raises if the storage does not answer, or has no such bucket."""
