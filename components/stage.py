@@ -1,5 +1,7 @@
 """What every component does around its step: report progress and failure, and reuse finished work."""
 
+import atexit
+import gc
 import hashlib
 import json
 import logging
@@ -45,7 +47,10 @@ def stage(title: str) -> Iterator[None]:
     """Our progress goes to stderr. Libraries' logs and tracebacks join KFP's own on stdout."""
     log.handlers, log.propagate = [logging.StreamHandler()], False
     logging.captureWarnings(True)
-    os.environ["MLFLOW_CONFIGURE_LOGGING"] = "false"
+    os.environ.update(MLFLOW_CONFIGURE_LOGGING="false", MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR="false")
+    # By default, the collector adds a third to the time that a stage spends on importing and exiting.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     log.info("==> %s", title)
     try:
         yield

@@ -1,6 +1,12 @@
 # One image for every pipeline step, `ugl submit`, MLflow and the Feast server. Build it with `make image`.
 ARG BASE=python:3.11-slim-bookworm
 
+# Read apart, so that no other change to pyproject.toml installs the dependencies again.
+FROM ${BASE} AS requirements
+COPY pyproject.toml /
+RUN python3 -c 'import tomllib; project = tomllib.load(open("/pyproject.toml", "rb"))["project"]; \
+print(*project["dependencies"], *project["optional-dependencies"]["services"], sep="\n")' > /requirements.txt
+
 FROM ${BASE} AS build
 # cpu or cuda. CUDA's libraries come with torch's wheels, and the driver with the node.
 ARG TORCH=cpu
@@ -10,12 +16,11 @@ ARG PIP_FIND_LINKS
 ARG PIP_NO_INDEX
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 WORKDIR /build
-COPY pyproject.toml requirements.lock infra/install-torch.sh ./
+COPY --from=requirements /requirements.txt ./
+COPY requirements.lock infra/install-torch.sh ./
 RUN python3 -m venv /opt/ugl \
     && sh install-torch.sh /opt/ugl/bin/python "${TORCH}" \
-    && python3 -c 'import tomllib; p = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
-print(*p["dependencies"], *p["optional-dependencies"]["services"], sep="\n")' > needed.txt \
-    && /opt/ugl/bin/pip install --quiet --constraint requirements.lock --requirement needed.txt
+    && /opt/ugl/bin/pip install --quiet --constraint requirements.lock --requirement requirements.txt
 
 # ugl is a layer of its own, so a change of code rebuilds and pushes only that.
 FROM build AS package

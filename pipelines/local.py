@@ -13,7 +13,7 @@ from kfp.dsl.graph_component import GraphComponent
 from ugl.components.stage import RESUME_VARIABLE
 from ugl.config import Config
 from ugl.pipelines.deployment import Deployment
-from ugl.pipelines.processes import Containers, Subprocesses, tasks_started_by
+from ugl.pipelines.processes import Containers, Subprocesses, Tasks, tasks_started_by
 from ugl.pipelines.runs import require_space, resume_folder
 from ugl.schema.errors import InputError, UglError
 from ugl.schema.home import home
@@ -22,9 +22,7 @@ from ugl.schema.home import home
 LOCAL = Deployment(retries=0)
 
 
-def execute(
-    dag: GraphComponent, arguments: dict[str, Any], tasks: Subprocesses | Containers, folder: Path
-) -> dict[str, Path]:
+def execute(dag: GraphComponent, arguments: dict[str, Any], tasks: Tasks, folder: Path) -> dict[str, Path]:
     """Returns the folder of each of the DAG's outputs. KFP's own output goes to `folder`/run.log."""
     log_file, scratch = folder / "run.log", folder / "scratch"
     runner = tasks.runner()
@@ -48,12 +46,12 @@ def execute(
         shutil.rmtree(scratch, ignore_errors=True)
 
 
-def in_subprocesses(config: Config, folder: Path) -> Subprocesses:
+def in_subprocesses(config: Config, folder: Path) -> Tasks:
     variables = {"UGL_HOME": str(home()), "TMPDIR": str(folder / "scratch")}
     return Subprocesses(variables | {RESUME_VARIABLE: str(resume_folder(config))})
 
 
-def in_containers(image: str, sources: list[str], folder: Path) -> Containers:
+def in_containers(image: str, sources: list[str], folder: Path) -> Tasks:
     """Given real services and URIs, the containers share nothing but the run's artifacts, as on a cluster."""
     feature_store = os.environ.get("FEAST_FS_YAML_FILE_PATH")
     files = [source for source in (*sources, feature_store) if source and "://" not in source]

@@ -82,6 +82,9 @@ class Containers:
         _wait_for(["docker", "run", *options, self.image, *_TETHERED, *command], self.variables)
 
 
+Tasks = Subprocesses | Containers
+
+
 @contextmanager
 def tasks_started_by(run: Callable[[list[str]], None]) -> Iterator[None]:
     def handler(full_command: list[str], **_: object) -> SimpleNamespace:

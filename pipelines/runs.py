@@ -28,7 +28,12 @@ def new_run(kind: str) -> Iterator[Path]:
     require_space(root)
     with _runs_lock(fcntl.LOCK_SH):
         (root / _RUNS).mkdir(exist_ok=True)
-        yield Path(mkdtemp(prefix=f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{kind}-", dir=root / _RUNS))
+        folder = Path(mkdtemp(prefix=f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{kind}-", dir=root / _RUNS))
+        try:
+            yield folder
+        finally:
+            if not any(folder.iterdir()):
+                folder.rmdir()
 
 
 def require_space(folder: Path) -> None:

@@ -47,9 +47,10 @@ def run(
     image: str | None = None,
 ) -> RunResult:
     """Trains, judges, registers and publishes. With no events here or in the config, the log is simulated."""
+    settings = load_config(config)
+
     from ugl.steps.ingest import check_sources
 
-    settings = load_config(config)
     with runs.new_run("run") as folder:
         files = _event_files(events, folder)
         tables = {
@@ -153,8 +154,9 @@ def _execute(
     if runner == "docker":
         named = (*config.input.events, config.input.labels, config.input.items, config.input.users)
         tasks = in_containers(image or LOCAL.image, sources + [file.path for file in named if file], folder)
-        return execute(DAGS[pipeline](config, LOCAL), arguments, tasks, folder)
-    return execute(DAGS[pipeline](config, LOCAL), arguments, in_subprocesses(config, folder), folder)
+    else:
+        tasks = in_subprocesses(config, folder)
+    return execute(DAGS[pipeline](config, LOCAL), arguments, tasks, folder)
 
 
 def _event_files(events: "TableSource | None", folder: Path) -> list[str]:
@@ -166,8 +168,9 @@ def _file(table: Any, spare: Path) -> str:
     """Stages are processes of their own, so a data frame reaches them as a file."""
     if isinstance(table, str | Path):
         return str(table)
-    import pyarrow as pa
     import pyarrow.parquet as pq
 
-    pq.write_table(pa.table(table), spare)
+    from ugl.data.formats import frame_table
+
+    pq.write_table(frame_table(table), spare)
     return str(spare)

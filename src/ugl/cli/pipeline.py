@@ -61,7 +61,7 @@ def _run(arguments: argparse.Namespace) -> None:
 
 def _refresh(arguments: argparse.Namespace) -> None:
     result = ugl.refresh(**_options(arguments))
-    print(result.model_dump_json(indent=2) if arguments.json else "\n".join([result.sentence, *result.drift.warnings]))
+    print(result.model_dump_json(indent=2) if arguments.json else result.sentence)
 
 
 def _compile(arguments: argparse.Namespace) -> None:
@@ -86,7 +86,11 @@ def _clean(arguments: argparse.Namespace) -> None:
 
 def _summary(result: "RunResult") -> str:
     rows = [("model", "valid AUC", "test AUC", "per-user AUC", "log loss", "")]
-    for model in (*result.candidates, *result.models, result.scorer):
+    for model in (
+        *result.candidates,
+        *sorted(result.models, key=lambda model: model.role == "ablation"),
+        result.scorer,
+    ):
         figures = (model.valid_auc, model.test_auc, model.test_user_auc, model.test_log_loss)
         remark = f"failed: {model.failure}" if model.failure else "winning encoder" * (model.name == result.winner)
         rows.append((model.name, *("-" if figure is None else f"{figure:.4f}" for figure in figures), remark))

@@ -1,0 +1,96 @@
+"""The DAGs in the image, with real services and no shared state on disk. Run by `make test-image`."""
+
+import json
+import os
+import signal
+import subprocess
+from pathlib import Path
+from urllib.request import Request, urlopen
+
+import pyarrow.parquet as pq
+import pytest
+from conftest import UGL
+from pyarrow.fs import copy_files
+from services import HOST, PASSWORD, answers, free_port, mlflow_server, postgres, redis, running, s3
+
+pytestmark = pytest.mark.image
+IMAGE = os.environ.get("UGL_TEST_IMAGE")
+IN_DOCKER = ("--runner=docker", f"--image={IMAGE}")
+STRICT = ("--rm", "--interactive", "--init", "--read-only", "--tmpfs=/tmp", "--user=54321", "--network=host")
+
+
+def command(*arguments):
+    return subprocess.run([*UGL, *arguments], capture_output=True, text=True)
+
+
+def containers():
+    return subprocess.check_output(["docker", "ps", "--quiet", f"--filter=ancestor={IMAGE}"]).split()
+
+
+@pytest.fixture
+def cluster(tmp_path, monkeypatch, home):
+    """The services, described by the very feature_store.yaml that Kubernetes gets."""
+    with (
+        s3(tmp_path / "s3") as storage,
+        postgres(tmp_path / "postgres") as database,
+        redis(tmp_path / "redis") as online,
+        mlflow_server(tmp_path / "mlflow", database, storage) as mlflow,
+    ):
+        store = (Path(__file__).parents[1] / "infra/kubernetes/base/feature_store.yaml").read_text()
+        store = store.replace("ugl-postgres:5432", f"{HOST}:{database.port}")
+        store = store.replace("ugl-redis:6379", f"{HOST}:{online.port}")
+        (tmp_path / "feature_store.yaml").write_text(store)
+        variables = storage.env | mlflow.env | {"FEAST_FS_YAML_FILE_PATH": str(tmp_path / "feature_store.yaml")}
+        variables |= {"UGL_STORAGE": storage.url, "POSTGRES_PASSWORD": PASSWORD, "REDIS_PASSWORD": PASSWORD}
+        for name, value in variables.items():
+            monkeypatch.setenv(name, value)
+        yield storage.url
+
+
+def test_containers_give_the_default_runners_metrics_and_serve_them(smoke_run, cluster, home, tmp_path):
+    for file in smoke_run.data.iterdir():
+        copy_files(str(file), f"{cluster}/data/{file.name}")
+    arguments = [argument.replace(str(smoke_run.data), f"{cluster}/data") for argument in smoke_run.arguments]
+    done = command("run", *IN_DOCKER, *arguments)
+    assert done.returncode == 0, done.stderr
+    result = json.loads(done.stdout)
+    for key in ("scorer", "candidates", "models", "winner", "promoted"):
+        assert result[key] == smoke_run.result[key]
+    assert result["run_url"] in next(home.glob("runs/*/*/register/mlflow_run")).read_text()
+    assert not (home / "feast").exists() and not (home / "stages").exists()
+    assert PASSWORD not in done.stderr + next(home.glob("runs/*/run.log")).read_text()
+
+    done = command("refresh", *IN_DOCKER, f"--events={cluster}/data/events.parquet", "--json")
+    assert done.returncode == 0 and json.loads(done.stdout)["served"], done.stderr
+
+    port, user = free_port(), pq.read_table(smoke_run.data / "events.parquet")["user_id"][0].as_py()
+    server = ["docker", "run", *STRICT, f"--volume={tmp_path}/feature_store.yaml:/etc/ugl/feature_store.yaml:ro"]
+    server += ["--env=UGL_STORAGE", "--env=POSTGRES_PASSWORD", "--env=REDIS_PASSWORD", IMAGE]
+    server += ["feast", "--chdir=/etc/ugl", "serve", f"--host={HOST}", f"--port={port}"]
+    with running(server, port, tmp_path, answers(port, "/health"), signal.SIGTERM) as feast:
+        question = json.dumps({"feature_service": "user_profile", "entities": {"user_id": [user]}}).encode()
+        answer = json.load(
+            urlopen(Request(f"{feast.url}/get-online-features", question, {"Content-Type": "application/json"}))
+        )
+    assert {status for feature in answer["results"] for status in feature["statuses"]} == {"PRESENT"}
+
+
+def test_a_failed_step_fails_the_run_every_time(home, tmp_path):
+    (tmp_path / "events.csv").write_text("user_id,ts\na,2026-01-01\n")
+    for _ in range(20):
+        done = command("refresh", *IN_DOCKER, f"--events={tmp_path}/events.csv")
+        assert done.returncode == 2 and "champion" in done.stderr, done.stderr
+
+
+def test_no_container_outlives_a_killed_run(smoke_run, home):
+    with subprocess.Popen([*UGL, "run", *IN_DOCKER, *smoke_run.arguments], stderr=subprocess.PIPE, text=True) as run:
+        assert "==> Validate\n" in run.stderr
+        (container,) = containers()
+        waiting = subprocess.Popen(["docker", "wait", container], stdout=subprocess.PIPE)
+        run.kill()
+    assert int(waiting.communicate(timeout=60)[0]) == 128 + signal.SIGKILL
+
+
+def test_every_library_loads_under_an_unknown_user_with_a_read_only_root():
+    script = "import lightgbm, feast, great_expectations, mlflow, torch; torch.optim.AdamW([torch.ones(1)])"
+    subprocess.run(["docker", "run", *STRICT, IMAGE, "python", "-c", script], stdin=subprocess.DEVNULL, check=True)
