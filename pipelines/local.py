@@ -12,11 +12,13 @@ from kfp.dsl.graph_component import GraphComponent
 
 from ugl.components.stage import RESUME_VARIABLE
 from ugl.config import Config
+from ugl.feature_repo.store_file import CHOICE_VARIABLE
 from ugl.pipelines.deployment import Deployment
 from ugl.pipelines.processes import Containers, Subprocesses, Tasks, tasks_started_by
 from ugl.pipelines.runs import require_space, resume_folder
 from ugl.schema.errors import InputError, UglError
 from ugl.schema.home import home
+from ugl.steps.preflight import is_state_remote
 
 # A failure is reported at once; running the command again is the retry.
 LOCAL = Deployment(retries=0)
@@ -41,7 +43,7 @@ def execute(dag: GraphComponent, arguments: dict[str, Any], tasks: Tasks, folder
         require_space(folder)
         if isinstance(error, InputError):
             raise
-        raise UglError(f"{error}\nThe log is {log_file}. The same command resumes from here.") from None
+        raise UglError(f"{error}\nThe log is {log_file}. It is safe to run the same command again.") from None
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
 
@@ -53,10 +55,10 @@ def in_subprocesses(config: Config, folder: Path) -> Tasks:
 
 def in_containers(image: str, sources: list[str], folder: Path) -> Tasks:
     """Given real services and URIs, the containers share nothing but the run's artifacts, as on a cluster."""
-    feature_store = os.environ.get("FEAST_FS_YAML_FILE_PATH")
+    feature_store = os.environ.get(CHOICE_VARIABLE)
     files = [source for source in (*sources, feature_store) if source and "://" not in source]
     readable = sorted({_enclosing(Path(file).expanduser().absolute()) for file in files})
-    if feature_store and os.environ.get("MLFLOW_TRACKING_URI"):
+    if is_state_remote():
         return Containers(image, {}, folder, readable)
     return Containers(image, {"UGL_HOME": str(home())}, home(), readable)
 

@@ -139,6 +139,12 @@ def test_services_that_are_away_stop_a_run_which_resumes_when_they_return(smoke_
             assert ugl.lookup([answer["user_id"] for answer in answers]) == answers
 
 
+def test_a_pod_without_services_says_so_before_it_reads_data(home, monkeypatch, capfd):
+    monkeypatch.setenv("KFP_POD_NAME", "ugl-training-ingest")
+    assert main(["run"]) == 2
+    assert "MLFLOW_TRACKING_URI" in capfd.readouterr().err
+
+
 def test_a_write_that_is_refused_fails_the_run_without_a_traceback(smoke_run, home):
     run = start(*smoke_run.arguments, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000)))
     _, message = run.communicate()

@@ -85,7 +85,7 @@ def _clean(arguments: argparse.Namespace) -> None:
 
 
 def _summary(result: "RunResult") -> str:
-    rows = [("model", "valid AUC", "test AUC", "per-user AUC", "log loss", "")]
+    rows: list[tuple[str, ...]] = [("model", "valid AUC", "test AUC", "per-user AUC", "log loss", "")]
     for model in (
         *result.candidates,
         *sorted(result.models, key=lambda model: model.role == "ablation"),

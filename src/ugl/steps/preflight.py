@@ -2,19 +2,30 @@
 
 import os
 
+from ugl.feature_repo.store_file import CHOICE_VARIABLE, StoreFile
 from ugl.integrations.tracking import Registry
 from ugl.schema.errors import InputError
 from ugl.steps.publish import check_services
 
-SERVICE_VARIABLES = ("MLFLOW_TRACKING_URI", "FEAST_FS_YAML_FILE_PATH")
-
 
 def preflight() -> None:
-    unset = [name for name in SERVICE_VARIABLES if not os.environ.get(name)]
-    if unset and "KFP_POD_NAME" in os.environ:
+    if "KFP_POD_NAME" in os.environ and not is_state_remote():
         raise InputError(
-            f"A pod's disk goes with the pod, so {' and '.join(unset)} must name real services. "
-            "Set them in the ConfigMap that the deployment settings name; infra/kubernetes makes one."
+            f"A pod's disk goes with the pod, so MLFLOW_TRACKING_URI and {CHOICE_VARIABLE} must name real services, "
+            "with `ugl_snapshots` in a bucket. Set them in the ConfigMap that the deployment settings name; "
+            "infra/kubernetes makes one."
         )
     Registry().check()
     check_services()
+
+
+def is_state_remote() -> bool:
+    """Whether a run keeps nothing on this machine's disk."""
+    tracking, feast = os.environ.get("MLFLOW_TRACKING_URI", ""), StoreFile.find()
+    return (
+        tracking.startswith(("http://", "https://"))
+        and not feast.is_unwritten
+        and feast.registry_file is None
+        and feast.online_kind != "sqlite"
+        and "://" in feast.snapshots
+    )
