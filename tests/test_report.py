@@ -77,7 +77,7 @@ def test_figures_come_from_the_test_rows_and_the_comparisons_follow_them(home, t
     labels = pq.read_table(tmp_path / "labels.parquet").to_pandas()
     score, test = pq.read_table(tmp_path / "scorer/scores.parquet")["score"].to_numpy(), labels.split == "test"
     assert evaluation.scorer.test_auc == pytest.approx(auc(labels.label[test], score[test]))
-    assert evaluation.decision.outcome == "first"
+    assert evaluation.decision.outcome == "first" and evaluation.scorer.test_user_auc > 0.8
     assert [comparison.sentence.partition(":")[0] for comparison in evaluation.comparisons] == [
         "Pretraining (ugl) beat the same network from scratch",
         "Pretraining (ugl) is not clearly different from counts + LightGBM",
@@ -123,6 +123,7 @@ def test_a_win_for_scratch_and_a_failed_candidate_are_told_as_they_are(home, tmp
     assert evaluation.comparisons[0].sentence.startswith("Pretraining (msdp) lost to the same network from scratch")
     assert evaluation.decision.outcome == "chance" and "Not promoted" in page
     assert "ugl failed: the loss is not finite" in page and "Head items" not in page
+    assert evaluation.scorer.test_user_auc is None
 
 
 def test_too_few_users_for_any_interval(home, tmp_path):

@@ -23,13 +23,15 @@ CREDIT = (
     "(https://creativecommons.org/licenses/by/4.0/). Changed by ugl: players renumbered, repeated rows dropped, "
     "sessions turned into events, churn labels computed by rule."
 )
+# One published session ends a second before it starts.
+END = "greatest(session_start, session_end)"
 
 
 @dataclass(frozen=True)
 class GameLog:
     game: str
     user_prefix: str
-    # action -> (the column that dates it, the sessions that have it)
+    # action -> (its time, the sessions that have it)
     actions: dict[str, tuple[str, str]]
     # At each date, those who played in the last `active_days` have churned if they skip the next `horizon_days`.
     dates: dict[str, list[str]]
@@ -43,14 +45,14 @@ GAME_LOGS = {
         user_prefix="outriders",
         actions={
             "session_start": ("session_start", "true"),
-            "solo_session_end": ("session_end", "NOT b_coop"),
-            "coop_session_end": ("session_end", "b_coop"),
-            "main_quest": ("session_end", "main_quests_completed > 0"),
-            "side_quest": ("session_end", "side_quests_completed > 0"),
-            "expedition": ("session_end", "expeditions_completed > 0"),
-            "emote": ("session_end", "emote_uses > 0"),
-            "death": ("session_end", "deaths > 0"),
-            "downed": ("session_end", "down_but_not_outs > 0"),
+            "solo_session_end": (END, "NOT b_coop"),
+            "coop_session_end": (END, "b_coop"),
+            "main_quest": (END, "main_quests_completed > 0"),
+            "side_quest": (END, "side_quests_completed > 0"),
+            "expedition": (END, "expeditions_completed > 0"),
+            "emote": (END, "emote_uses > 0"),
+            "death": (END, "deaths > 0"),
+            "downed": (END, "down_but_not_outs > 0"),
         },
         dates={
             "train": ["2021-07-15", "2021-07-22", "2021-07-29", "2021-08-05"],

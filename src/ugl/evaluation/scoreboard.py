@@ -69,7 +69,9 @@ class Scoreboard:
         for model in models:
             if (score := self.scores.get(model.name)) is not None:
                 model.test_auc = metrics.auc(self.y, score)
-                model.test_user_auc = metrics.user_auc(self.y, score, self.users)
+                # Without items it would rank one user's dates, where each outcome is the next date's input.
+                if "item_id" in self.rows.column_names:
+                    model.test_user_auc = metrics.user_auc(self.y, score, self.users)
                 model.test_log_loss = metrics.log_loss(self.y, score)
                 model.test_interval = self.bootstrap.auc(score)
         return models
