@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import click
-from feast import FeatureStore
+from feast import FeatureService, FeatureStore, FeatureView
 from feast.utils import get_default_yaml_file_path
 
 from ugl.feature_repo.lock import writer_lock
@@ -23,9 +23,8 @@ def _published() -> dict[str, object]:
     atexit.register(held.close)
     held.enter_context(writer_lock(file))
     store = FeatureStore(repo_path=str(folder), fs_yaml_file=file.path)
-    return {
-        found.name: found for found in (*store.list_feature_views(), *store.list_feature_services()) if is_ours(found)
-    }
+    found: list[FeatureView | FeatureService] = [*store.list_feature_views(), *store.list_feature_services()]
+    return {one.name: one for one in found if is_ours(one)}
 
 
 user = user_entity()

@@ -10,7 +10,7 @@ import pyarrow as pa
 from feast import Entity, FeatureService, FeatureView, Field, FileSource, ValueType
 from feast.data_format import ParquetFormat
 from feast.data_source import DataSource
-from feast.types import Array, Float32, Float64, Int64, String, UnixTimestamp
+from feast.types import Array, FeastType, Float32, Float64, Int64, String, UnixTimestamp
 
 from ugl.schema.errors import InputError
 from ugl.schema.profile import PROFILE_FIELDS
@@ -25,7 +25,7 @@ FIELDS: dict[str, tuple[pa.DataType, str]] = {
     "embedding": (VECTOR, "The user's vector. Null for times before the encoder's training cutoff"),
     **PROFILE_FIELDS,
 }
-_FEAST_TYPES = {
+_FEAST_TYPES: dict[pa.DataType, FeastType] = {
     TIME: UnixTimestamp,
     VECTOR: Array(Float32),
     pa.int64(): Int64,
@@ -85,6 +85,11 @@ def version_of(published: FeatureView | FeatureService) -> int:
 
 def as_of_of(published: FeatureView | FeatureService) -> datetime:
     return datetime.fromisoformat(published.tags["as_of"])
+
+
+def ttl_of(view: FeatureView) -> timedelta:
+    assert view.ttl, "ugl sets one on each of its views"
+    return view.ttl
 
 
 def view_name(service: FeatureService) -> str:

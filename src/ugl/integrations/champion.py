@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ugl.config.serving import ServingConfig
+from ugl.feature_repo.views import as_of_of
 from ugl.integrations.feast_publisher import Publisher
 from ugl.integrations.feast_stores import failures_explained
 from ugl.integrations.tracking import Registry, digest
@@ -37,6 +38,8 @@ def make_champion(
     info = BundleInfo.read(encoder_bundle(publisher, registry, version))
     config = config or info.config.serving
     view, before = publisher.prepare(version, config), registry.champion()
+    if (served := publisher.served()) and as_of_of(view) < served.as_of:
+        log.warning("Version %d's values are older than those it replaces. `ugl refresh` renews them.", version)
     publisher.check_lock()
     try:
         registry.set_champion(version)

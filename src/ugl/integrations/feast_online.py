@@ -64,7 +64,7 @@ class OnlineStore:
             self._write(view, entity_keys(users), [dict.fromkeys(FIELDS, Value())] * len(users), datetime.now(UTC))
 
     def _write(self, view: FeatureView, keys: list[EntityKey], rows: list[dict[str, Value]], time: datetime) -> None:
-        data = [(key, values, time, None) for key, values in zip(keys, rows, strict=True)]
+        data: list[Any] = [(key, values, time, None) for key, values in zip(keys, rows, strict=True)]
         self.feast.provider.online_write_batch(self.feast.config, view, data, None)
 
     def _stored_keys(self, users: list[str]) -> list[bytes]:

@@ -3,11 +3,11 @@
 import logging
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, cast
 from warnings import catch_warnings
 
 import numpy as np
@@ -27,6 +27,7 @@ from ugl.feature_repo.views import (
     is_ours,
     pinned_name,
     profile_view,
+    ttl_of,
     version_of,
     view_name,
 )
@@ -49,7 +50,7 @@ def _answer(view: FeatureView, values: dict[str, Value] | None) -> dict[str, Any
     # For an unknown user, Redis gives empty values.
     if not values or not values["as_of"].ListFields():
         return {"status": "missing"} | dict.fromkeys(FIELDS)
-    status = "stale" if datetime.now(UTC) - as_of_of(view) > view.ttl else "fresh"
+    status = "stale" if datetime.now(UTC) - as_of_of(view) > ttl_of(view) else "fresh"
     fields = {name: feast_value_type_to_python_type(values[name]) for name in FIELDS}
     # Feast's times are whole seconds.
     return {"status": status} | fields | {"as_of": as_of_of(view)}
@@ -66,7 +67,8 @@ def join_history(rows: pa.Table, version: int | None) -> pa.Table:
     if empty := rows["as_of"].null_count:
         log.warning(
             f"{empty:,} of {len(rows):,} rows have no values: version {version_of(view)} has no snapshot of the user "
-            f"in the {view.ttl.total_seconds() / 86_400:g} days up to the row. `ugl refresh --as-of` adds snapshots."
+            f"in the {ttl_of(view) / timedelta(days=1):g} days up to the row. Its latest is as of "
+            f"{as_of_of(view):%Y-%m-%d %H:%M:%S} UTC; `ugl refresh --as-of` adds others."
         )
     if early := rows["embedding"].null_count - empty:
         log.warning(f"{early:,} rows have features but no vector, as the encoder was trained on later data.")
@@ -94,11 +96,11 @@ def _on_disk(view: FeatureView, snapshots: Snapshots, times: pa.ChunkedArray) ->
         raise InputError(f"Version {version} has no snapshot in {snapshots.location}.")
     first, last = pc.min(times).as_py(), pc.max(times).as_py()
     # Feast needs one file even when none is in reach.
-    needed = [snapshot for snapshot in stored if first - view.ttl <= snapshot.as_of <= last] or stored[-1:]
+    needed = [snapshot for snapshot in stored if first - ttl_of(view) <= snapshot.as_of <= last] or stored[-1:]
     with TemporaryDirectory() as scratch:
         for snapshot in needed:
             snapshots.fetch(snapshot, Path(scratch))
-        yield profile_view(view.name, version, as_of_of(view), scratch, view.ttl, view.owner)
+        yield profile_view(view.name, version, as_of_of(view), scratch, ttl_of(view), view.owner)
 
 
 @contextmanager
@@ -115,7 +117,8 @@ def _reading(version: int | None) -> Iterator[tuple[StoreFile, FeatureStore, Fea
             raise _nothing_published(file)
         if (name := STABLE_SERVICE if version is None else pinned_name(version)) not in services:
             raise InputError(f"Feast does not serve {name}. It serves {', '.join(sorted(services))}.")
-        yield file, feast, feast.registry.get_any_feature_view(view_name(services[name]), feast.project, cached)
+        view = feast.registry.get_any_feature_view(view_name(services[name]), feast.project, cached)
+        yield file, feast, cast(FeatureView, view)
 
 
 @lru_cache(1)

@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 from feast.protos.feast.types.EntityKey_pb2 import EntityKey
-from feast.protos.feast.types.Value_pb2 import Value
+from feast.protos.feast.types.Value_pb2 import FloatList, Value
 
 from ugl.feature_repo.views import FIELDS, KEY, VECTOR
 from ugl.schema.tables import TIME
@@ -39,5 +39,5 @@ def _vectors(column: pa.ListArray) -> list[Value]:
     if column.null_count == len(column):
         return [Value()] * len(column)
     matrix = column.flatten().to_numpy().astype("<f4", copy=False).reshape(len(column), -1)
-    header = Value(float_list_val={"val": matrix[0].tolist()}).SerializeToString()[: -matrix[0].nbytes]
+    header = Value(float_list_val=FloatList(val=matrix[0].tolist())).SerializeToString()[: -matrix[0].nbytes]
     return [Value.FromString(header + vector.tobytes()) for vector in matrix]
