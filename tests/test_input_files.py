@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 from pathlib import Path
+from random import Random
 
 import openpyxl
 import pandas as pd
@@ -190,3 +191,12 @@ def test_the_reference_cases():
         assert done.out == (cases / "lifecycle/tokens.csv").read_text()
     for path in refused:
         assert command("tokens", "--events", path).refused(path.name)
+
+
+def test_a_damaged_file_of_any_format_is_read_or_refused_without_a_traceback(tmp_path):
+    random = Random(0)
+    sheet = workbook(tmp_path / "log.xlsx", ROWS).read_bytes()
+    for whole in [CLEAN.encode(), JSON_LINES.encode(), TYPED.to_parquet(), sheet] * 25:
+        at = random.randrange(len(whole))
+        damaged = whole[:at] + random.choice([b'"', b",", b"\n", b"\0", b"\xff", b"{"]) + whole[at + 1 :]
+        assert tokens(saved(tmp_path / "log", damaged)).code in (0, 2)

@@ -6,9 +6,11 @@ import re
 import subprocess
 import sys
 from datetime import UTC, datetime
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from logs import AS_OF, HEADER, ROWS, TOKENS, command, frame, play_log, saved, text, tokens
 
@@ -107,6 +109,12 @@ def test_numbers_in_one_file_match_text_in_another(tmp_path):
     files = [saved(tmp_path / "ints.parquet", log([7])), saved(tmp_path / "floats.csv", log([7.0]))]
     assert users_of(*files, log([7.0]), log([" 7"]), log([7, "007"])) == ["007", *"77777"]
     assert users_of(log([2**63 - 1]), log(["1e5"]), log(["null"])) == ["1e5", str(2**63 - 1), "null"]
+
+
+def test_binary_uuids_match_their_text():
+    user = UUID(int=2**127 + 7)
+    logs = [pa.table({"user_id": pa.array([user.bytes], kind), "ts": [AS_OF]}) for kind in (pa.uuid(), pa.binary(16))]
+    assert users_of(*logs) == [str(user)] * 2
 
 
 @pytest.mark.parametrize(

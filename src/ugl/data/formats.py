@@ -113,7 +113,9 @@ def _read_workbook(file: File, layout: Layout, header_only: bool) -> Cells:
             number, header = headers[sheet]
             columns = layout.resolve(header, file.name)
             rows = [] if header_only else list(islice(_sheet_rows(sheet, max(columns.values()) + 1), number, None))
-        except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError):
+        except (InputError, OSError):
+            raise
+        except Exception:  # A damaged workbook raises almost anything, from zip, zlib and the XML parser.
             raise InputError(
                 f"{file.name} is a zip archive or a damaged workbook. Unpack it, or save it again."
             ) from None

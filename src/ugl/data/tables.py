@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from ugl.config.inputs import InputConfig
 from ugl.data import limits
 from ugl.data.bad_rows import Reading
-from ugl.data.columns import ATTRIBUTE_LAYOUTS, EVENT_LAYOUT, LABEL_LAYOUT, ROW_LAYOUT, folded
+from ugl.data.columns import ATTRIBUTE_LAYOUTS, EVENT_LAYOUT, LABEL_LAYOUT, ROW_LAYOUT
 from ugl.data.output import write_table
 from ugl.data.reader import Reader, TableSource, paths_in
 from ugl.data.repeats import without_redeliveries
@@ -29,6 +29,8 @@ __all__ = ["TableSource", "default_as_of", "parse_time", "read_attributes", "rea
 
 log = logging.getLogger(__name__)
 DEFAULT = InputConfig()
+# Attributes that name a thing even when they are numbers.
+CODES = ("category", "brand", "shop", "genre", "country")
 Key = Literal["item_id", "user_id"]
 
 
@@ -92,10 +94,11 @@ def attribute_reading(source: TableSource, key: Key, config: InputConfig) -> Rea
     table = _decoded(reading.table)
     attributes = {}
     for name in table.column_names:
-        column, snake = as_feature(table[name]), re.sub(r"\W+", "_", name.casefold()).strip("_")
-        # These name a thing even when they are numbers.
-        is_code = folded(name) in ("category", "brand", "shop", "genre", "country") or snake.endswith("_id")
-        attributes[snake] = _code_text(table[name]) if is_code else column
+        column, snake = table[name], re.sub(r"\W+", "_", name.casefold()).strip("_")
+        is_code = snake in CODES or snake.endswith("_id")
+        attributes[snake] = as_feature(
+            column.cast(pa.string()) if is_code and pa.types.is_primitive(column.type) else column
+        )
     table = pa.table({key: attributes.pop(key), **_not_empty(dict(sorted(attributes.items())))})
     table = table.group_by(table.column_names).aggregate([]).sort_by(key)
     ids = table[key].combine_chunks()
@@ -105,10 +108,6 @@ def attribute_reading(source: TableSource, key: Key, config: InputConfig) -> Rea
             "of attributes that differ. Keep one row for each."
         )
     return Reading(table, reading.set_aside)
-
-
-def _code_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    return as_feature(column if pa.types.is_nested(column.type) else column.cast(pa.string()))
 
 
 def _not_empty(columns: dict[str, pa.ChunkedArray]) -> dict[str, pa.ChunkedArray]:

@@ -1,5 +1,7 @@
 """IDs, labels, splits and attributes, from whatever type a file gave them."""
 
+from uuid import UUID
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,6 +16,7 @@ SPLIT_NAMES |= dict.fromkeys(("valid", "val", "validation", "dev"), "valid")
 MISSING = ("na", "n/a", "#n/a", "nan", "null", "none", "-", "\\n")
 # No leading zero and at most 15 digits, so that codes and long IDs stay text.
 NUMBER = r"^[-+]?((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)([eE][-+]?\d+)?$"
+UUID_BYTES = pa.binary(16)
 
 Column = pa.Array | pa.ChunkedArray
 
@@ -22,6 +25,8 @@ def as_text(column: Column) -> Column:
     """Trimmed, and null where blank."""
     if pa.types.is_nested(column.type):
         return pa.chunked_array([pa.nulls(len(column), pa.string())])
+    if column.type in (pa.uuid(), UUID_BYTES):
+        column = pa.array([raw and str(UUID(bytes=raw)) for raw in column.cast(UUID_BYTES).to_pylist()], pa.string())
     text = pc.utf8_trim(pc.utf8_trim_whitespace(column.cast(pa.string())), "\ufeff\u200b")
     return _only(text, pc.not_equal(text, ""))
 
@@ -45,7 +50,7 @@ def parse_ids(column: pa.ChunkedArray, where: str, blank: str | None = None) -> 
         raise InputError(f"{where} holds lists or records. It needs one text or number a row.")
     if pa.types.is_null(column.type) or not len(column):
         column = pa.chunked_array([pa.nulls(len(column), pa.string())])
-    encoded = pc.dictionary_encode(column).combine_chunks()
+    encoded = pc.dictionary_encode(column.cast(UUID_BYTES) if column.type == pa.uuid() else column).combine_chunks()
     names, codes = _id_text(encoded.dictionary, where), encoded.indices.cast(pa.int32())
     if blank is not None and (names.null_count or codes.null_count):
         names, codes = pa.concat_arrays([names.fill_null(blank), pa.array([blank])]), codes.fill_null(len(names))
@@ -124,17 +129,13 @@ def _all_match(text: Column, pattern: str) -> bool:
     return bool(pc.all(pc.match_substring_regex(text, pattern)).as_py())
 
 
-def as_feature(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Finite numbers or text, the same from every format."""
-    kind = column.type
-    if pa.types.is_dictionary(kind):
-        return as_feature(column.cast(kind.value_type))
-    if (
-        pa.types.is_boolean(kind)
-        or pa.types.is_integer(kind)
-        or pa.types.is_floating(kind)
-        or pa.types.is_decimal(kind)
-    ):
+def as_feature(column: pa.ChunkedArray) -> Column:
+    """Finite numbers or text, the same from every format. Lists, records and bytes come out empty."""
+    kinds = (pa.types.is_boolean, pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
+    if any(is_kind(column.type) for is_kind in kinds):
         numbers = column.cast(pa.float64(), safe=False)
         return _only(numbers, pc.is_finite(numbers))
-    return as_text(column)
+    try:
+        return as_text(column)
+    except pa.ArrowException:
+        return pa.nulls(len(column), pa.string())

@@ -15,6 +15,7 @@ def validate(dataset: Path, config: Config, out: Path) -> None:
     validation = check_dataset(data, config.validation)
     validation.notes = data.manifest.notes + validation.notes
     out.mkdir(parents=True, exist_ok=True)
+    (out / data.set_aside_path.name).unlink(missing_ok=True)
     if data.set_aside_path.exists():
         shutil.copy(data.set_aside_path, out)
         validation.notes.append(f"The rows set aside are in {data.set_aside_path.name}, beside {PAGE}.")

@@ -1,0 +1,31 @@
+"""Awkward logs go through the whole pipeline. The rest of their kind are in test_validation.py."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+from logs import command, play_log, saved
+
+
+def run(folder, events, **config):
+    settings = saved(folder / "config.json", json.dumps({"preset": "smoke", **config}))
+    done = command("run", "--events", saved(folder / "log.csv", events), "--config", settings, "--json")
+    assert done.code == 0, done.err
+    result = json.loads(done.out)
+    assert 0 <= result["scorer"]["test_auc"] <= 1
+    return Path(result["report"]).read_text()
+
+
+def test_a_week_of_dates_from_fifty_users_with_one_item_and_one_action(tmp_path, home):
+    log = play_log(users=50, days=7)
+    report = run(tmp_path, pd.DataFrame({"Player": log["user_id"], "Date": log["ts"].dt.date}))
+    assert "The horizon is 1 day" in report
+
+
+def test_clicks_alone_with_a_bot_odd_names_and_side_tasks(tmp_path, home):
+    log = play_log().replace({"g0": "<script>alert(1)</script>", "g1": "=1+1"})
+    log = pd.concat([log, log.sample(frac=0.11, random_state=0).assign(user_id="bot")])
+    sides = [{"kind": "category", "horizon_days": 5}, {"kind": "churn", "horizon_days": 5}]
+    report = run(tmp_path, log, task={"kind": "sampled_clicks", "side_tasks": sides})
+    assert "sampled negatives" in report and "category_5d" in report
+    assert "<script>alert" not in report
