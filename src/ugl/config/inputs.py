@@ -93,9 +93,9 @@ class TaskConfig(LogTask):
     """The main task. With a label table, only `horizon_days` (the labels' window) and `negatives` apply."""
 
     kind: Literal["churn", "conversion", "sampled_clicks"] = "churn"
-    side_tasks: tuple[LogTask, ...] = Field((), max_length=50)
+    side_tasks: tuple[LogTask, ...] = Field(default=(), max_length=50)
     """More tasks on which each encoder is scored, frozen."""
-    negatives: int = Field(4, ge=1, le=100)
+    negatives: int = Field(default=4, ge=1, le=100)
     """Negatives drawn for each click, when there are no impressions."""
     max_rows: PositiveInt = 200_000
     """The most label rows to derive for a task."""

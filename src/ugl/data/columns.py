@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from ugl.data import limits
 from ugl.schema.errors import InputError
@@ -44,7 +45,7 @@ class Layout:
     required: tuple[str, ...]
     optional: tuple[str, ...] = ()
     keeps_others: bool = True
-    mapping: Mapping[str, str | None] = field(default_factory=dict)
+    mapping: Mapping[Any, str | None] = field(default_factory=dict)
     supplied: tuple[str, ...] = ()
 
     @property

@@ -17,8 +17,8 @@ def connect(zone: str | None = None, **tables: pa.Table) -> Iterator["DuckDBPyCo
 
     # DuckDB makes the folder only if it spills, and removes it afterwards.
     spill = tempfile.mktemp(prefix="ugl-spill-")
-    settings = {"autoinstall_known_extensions": False, "temp_directory": spill, "memory_limit": "2GB"}
-    with duckdb.connect(config=settings) as database:
+    with duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": spill}) as database:
+        database.execute("SET memory_limit = '2GB'")
         database.execute("SET enable_progress_bar = false")
         database.execute("SET TimeZone = ?", [zone or "UTC"])
         for name, table in tables.items():

@@ -1,5 +1,7 @@
 """A dataset's main task and side tasks, from the labels given or from the log."""
 
+from functools import partial
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -26,25 +28,28 @@ def main_task(events: pa.Table, labels: pa.Table | None, period: Period, config:
         clicks = counted(events, chosen).select(["user_id", "item_id", "ts"])
         clicks = clicks.cast(pa.schema([("user_id", pa.string()), ("item_id", pa.string()), clicks.field("ts")]))
         return _sampled_clicks(clicks, f"The log's {chosen.action} events come with no impressions", config)
-    limits = {"max_rows": task.max_rows, "gaps": config.validation.known_gaps}
-    return derive_labels(events, task, period=period, clock=_roomy_clock(period, config), per_item=True, **limits)
+    return _deriver(events, period, config)(task, clock=_roomy_clock(period, config), per_item=True)
 
 
 def side_tasks(
     events: pa.Table, items: pa.Table | None, period: Period, clock: Clock, config: Config
 ) -> tuple[list[Labelled], list[str]]:
     """Those that fit the log and the main task's clock, and a sentence for each that does not."""
-    limits = {"max_rows": config.task.max_rows, "gaps": config.validation.known_gaps}
     derived, skipped = {}, []
     for task in config.task.side_tasks:
         task = with_action(task, events)
         try:
-            side = derive_labels(events, task, period=period, clock=clock, items=items, **limits)
+            side = _deriver(events, period, config)(task, clock=clock, items=items)
         except InputError as error:
             skipped.append(f"A side task is skipped. {error}")
         else:
             derived[side.task.name] = side
     return list(derived.values()), skipped
+
+
+def _deriver(events: pa.Table, period: Period, config: Config) -> partial[Labelled]:
+    gaps = config.validation.known_gaps
+    return partial(derive_labels, events, period=period, max_rows=config.task.max_rows, gaps=gaps)
 
 
 def _roomy_clock(period: Period, config: Config) -> Clock | None:

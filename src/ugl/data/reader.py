@@ -109,9 +109,8 @@ class Reader:
         """The file's own entry in the config, over the settings that all files share."""
         entry = self._entry(file) or InputFile(path="")
         shared = self.config.model_dump(include=set(FileFormat.model_fields))
-        return InputFile(
-            **shared | entry.model_dump(exclude_none=True) | {"columns": self.config.columns | entry.columns}
-        )
+        columns = self.config.columns | entry.columns
+        return InputFile.model_validate(shared | entry.model_dump(exclude_none=True) | {"columns": columns})
 
     def _entry(self, file: File | None) -> InputFile | None:
         """A table with one entry in the config is read that way whatever its file is called today."""

@@ -1,6 +1,5 @@
 """Times in every usual form, as UTC microseconds."""
 
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -78,23 +77,19 @@ def parse_times(column: pa.ChunkedArray, form: FileFormat, where: str) -> pa.Chu
             return times
     if pa.types.is_float32(kind):
         raise InputError(f"{where} holds 32-bit floats, which round times to minutes. Export it as integers or text.")
-    text = as_text(column)
-    if not form.time_format:
-        with suppress(pa.ArrowInvalid):
-            return text.cast(TIME)
-        with suppress(pa.ArrowInvalid):
-            return _in_zone(text.cast(pa.timestamp("us")), form.timezone)
-    rounded = r"^\d([.,]\d{0,7})?[eE]\+(09|9|1\d)$"
-    if not pa.types.is_floating(kind) and (example := first_match(text, rounded)):
-        raise InputError(
-            f"{where} holds {example}: a spreadsheet has rounded these times. Export the column again as text."
-        )
-    whole = matching(text, r"^-?[1-8]?\d{1,18}$").cast(pa.int64())
-    decimal = pc.replace_substring(matching(text, r"^\d+([.,]\d+([eE]\+?\d\d?)?|[eE]\+?\d\d?)$"), ",", ".")
-    epoch = pc.coalesce(_from_epoch(whole), _from_epoch(decimal.cast(pa.float64())))
-    if epoch.null_count == text.null_count and implausible(epoch) is None and not form.time_format:
-        return epoch
-    return pc.coalesce(_from_writing(text, form, where), epoch)
+    if pa.types.is_floating(kind):  # Arrow would write 1.7e+09, which looks rounded.
+        column = pc.if_else(pc.less(pc.abs(column), 1e19), column, None).cast(pa.decimal128(38, 6), safe=False)
+        column = pc.replace_substring_regex(column.cast(pa.string()), r"\.0+$", "")
+    text, times = pa.chunked_array([as_text(column)], pa.string()), pa.chunked_array([pa.nulls(len(column), TIME)])
+    # Quickest first, each on what the others have left. The user's own format outranks them all.
+    for parse in (_from_writing, _from_digits) if form.time_format else (_from_iso, _from_digits, _from_writing):
+        found = parse(text, form, where)
+        times = pc.coalesce(found, times)
+        settled = pc.and_(pc.greater_equal(found, EARLIEST), pc.less(found, LATEST)).fill_null(False)
+        text = pc.if_else(settled, pa.scalar(None, pa.string()), text)
+        if text.null_count == len(text):
+            break
+    return times
 
 
 def implausible(times: pa.ChunkedArray, latest: datetime = LATEST) -> pa.ChunkedArray | None:
@@ -137,6 +132,30 @@ def _day_first(text: pa.ChunkedArray, form: FileFormat, where: str) -> bool:
         example = dates[unsettled.argmax()]
         raise AmbiguousDatesError(f"{where}: day and month are ambiguous in {example} and every other date. {way_out}")
     return "day_first" in orders
+
+
+def _from_iso(text: pa.ChunkedArray, form: FileFormat, where: str) -> pa.ChunkedArray:
+    """Arrow casts all of a chunk or none, so one bad value slows down only its own."""
+
+    def cast(kind: pa.DataType) -> pa.ChunkedArray:
+        chunks = []
+        for chunk in text.chunks:
+            try:
+                chunk[:1].cast(kind)  # Failing is slow, so fail early.
+                chunks.append(chunk.cast(kind))
+            except pa.ArrowInvalid:
+                chunks.append(pa.nulls(len(chunk), kind))
+        return pa.chunked_array(chunks, kind)
+
+    return pc.coalesce(cast(TIME), _in_zone(cast(pa.timestamp("us")), form.timezone))
+
+
+def _from_digits(text: pa.ChunkedArray, form: FileFormat, where: str) -> pa.ChunkedArray:
+    if example := first_match(text, r"^\d([.,]\d{0,7})?[eE]\+(09|9|1\d)$"):
+        raise InputError(f"{where} holds {example}: a spreadsheet has rounded these times. Export it again as text.")
+    whole = matching(text, r"^-?[1-8]?\d{1,18}$").cast(pa.int64())
+    decimal = pc.replace_substring(matching(text, r"^\d+([.,]\d+([eE]\+?\d\d?)?|[eE]\+?\d\d?)$"), ",", ".")
+    return pc.coalesce(_from_epoch(whole), _from_epoch(decimal.cast(pa.float64())))
 
 
 def _from_writing(text: pa.ChunkedArray, form: FileFormat, where: str) -> pa.ChunkedArray:

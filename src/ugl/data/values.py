@@ -1,5 +1,6 @@
 """IDs, labels, splits and attributes, from whatever type a file gave them."""
 
+from typing import TypeAlias
 from uuid import UUID
 
 import numpy as np
@@ -18,7 +19,7 @@ MISSING = ("na", "n/a", "#n/a", "nan", "null", "none", "-", "\\n")
 NUMBER = r"^[-+]?((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)([eE][-+]?\d+)?$"
 UUID_BYTES = pa.binary(16)
 
-Column = pa.Array | pa.ChunkedArray
+Column: TypeAlias = pa.Array | pa.ChunkedArray
 
 
 def as_text(column: Column) -> Column:

@@ -124,7 +124,7 @@ class Rules:
             name,
             pd.DataFrame(rows, columns=["first day", "last day", "events", "usual events a day"]),
             expect.ExpectTableRowCountToEqual(value=0),
-            f"There are {what} {' and '.join(map(str, outages))}." if outages else "No sign of an outage.",
+            f"There are {what} {' and '.join(map(str, outages))}." if outages else "None that looks like an outage.",
             "An outage makes every user look silent. Add the missing events, end the log before it with input.as_of, "
             f"or accept it in the config: validation: {{known_gaps: [{gaps}]}}",
         )

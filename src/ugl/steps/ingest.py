@@ -40,7 +40,9 @@ class Sources:
     users: TableSource | None
 
 
-def check_sources(events: list[str], labels: str | None, items: str | None, users: str | None, config: Config) -> None:
+def check_sources(
+    events: Sequence[TableSource], labels: TableSource, items: TableSource, users: TableSource, config: Config
+) -> None:
     """Answer a missing file or column at once, reading no rows."""
     given, settings = _sources(events, labels, items, users, config), config.input
     Reader(given.events, EVENT_LAYOUT, settings).check()
@@ -61,7 +63,12 @@ def ingest(
 
 
 def build_dataset(
-    events: list[TableSource], labels: TableSource, items: TableSource, users: TableSource, config: Config, out: Path
+    events: Sequence[TableSource],
+    labels: TableSource,
+    items: TableSource,
+    users: TableSource,
+    config: Config,
+    out: Path,
 ) -> None:
     """What is not given comes from the config; with no events there either, everything comes from the simulator."""
     out.mkdir(parents=True, exist_ok=True)
