@@ -17,6 +17,7 @@ from ugl.schema.errors import InputError, UglError
 from ugl.schema.home import create_home, home
 
 _RUNS, _STAGES = "runs", "stages"
+_DISPOSABLE = (_RUNS, _STAGES, "validations", "set-aside")
 _NUMERICAL_LIBRARIES = ("lightgbm", "numba", "numpy", "torch")
 _LEAST_FREE_BYTES = 20 * 2**20
 
@@ -56,25 +57,32 @@ def resume_folder(config: Config) -> Path:
 
 
 def clean(keep: int) -> tuple[int, int]:
-    """Removes all but the newest `keep` runs and sets of stages; returns how many folders and bytes that was."""
+    """Removes all but the newest `keep` of each kind of leftover; returns how many, and their bytes."""
     if not home().exists():
         return 0, 0
     try:
         with _runs_lock(fcntl.LOCK_EX | fcntl.LOCK_NB):
             old = [
-                folder
-                for name in (_RUNS, _STAGES)
-                for folder in sorted(home().glob(f"{name}/*/"), key=lambda path: -path.stat().st_mtime)[keep:]
+                entry
+                for name in _DISPOSABLE
+                for entry in sorted(home().glob(f"{name}/*"), key=lambda path: -path.stat().st_mtime)[keep:]
             ]
-            size = sum(file.lstat().st_size for folder in old for file in folder.rglob("*"))
-            for folder in old:
-                # Marks go first, so that a removal cut short leaves nothing that passes for a finished stage.
-                for mark in folder.glob("*/finished"):
-                    mark.unlink()
-                shutil.rmtree(folder)
+            size = sum(map(_remove, old))
     except BlockingIOError:
         raise UglError(f"A run is in progress in {home()}. Clean up after it ends.") from None
     return len(old), size
+
+
+def _remove(entry: Path) -> int:
+    size = sum(path.lstat().st_size for path in (entry, *entry.rglob("*")))
+    # Marks go first, so that a removal cut short leaves nothing that passes for a finished stage.
+    for mark in entry.glob("*/finished"):
+        mark.unlink()
+    if entry.is_dir():
+        shutil.rmtree(entry)
+    else:
+        entry.unlink()
+    return size
 
 
 @contextmanager

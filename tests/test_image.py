@@ -23,6 +23,11 @@ def command(*arguments):
     return subprocess.run([*UGL, *arguments], capture_output=True, text=True)
 
 
+def metrics(result):
+    models = (result["scorer"], *result["candidates"], *result["models"])
+    return {(model["name"], key): model[key] for model in models for key in ("valid_auc", "test_auc", "test_log_loss")}
+
+
 def containers():
     return subprocess.check_output(["docker", "ps", "--quiet", f"--filter=ancestor={IMAGE}"]).split()
 
@@ -54,8 +59,9 @@ def test_containers_give_the_default_runners_metrics_and_serve_them(smoke_run, c
     done = command("run", *IN_DOCKER, *arguments)
     assert done.returncode == 0, done.stderr
     result = json.loads(done.stdout)
-    for key in ("scorer", "candidates", "models", "winner", "promoted"):
-        assert result[key] == smoke_run.result[key]
+    assert result["promoted"] and result["winner"] == smoke_run.result["winner"]
+    # Another build of Python and libc may round float32 differently.
+    assert metrics(result) == pytest.approx(metrics(smoke_run.result), abs=1e-6)
     assert result["run_url"] in next(home.glob("runs/*/*/register/mlflow_run")).read_text()
     assert not (home / "feast").exists() and not (home / "stages").exists()
     assert PASSWORD not in done.stderr + next(home.glob("runs/*/run.log")).read_text()

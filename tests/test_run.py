@@ -1,6 +1,7 @@
 """`ugl run` and `ugl refresh` when nothing goes wrong, and when the input does."""
 
 import json
+import os
 import subprocess
 import sys
 from datetime import timedelta
@@ -93,6 +94,18 @@ def test_a_mistake_is_answered_before_anything_heavy_loads(option, content, expe
     code, *modules = done.stdout.split()
     assert code == "2" and expected in done.stderr
     assert not {"feast", "great_expectations", "kfp", "mlflow", "torch"} & set(modules)
+
+
+def test_clean_keeps_the_newest_of_each_kind(home):
+    for age, name in enumerate(("new", "old")):
+        for path in (home / "stages" / name / "finished", home / "set-aside" / name, home / "feast" / name):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.touch()
+        for path in home.glob(f"*/{name}"):
+            os.utime(path, (0, 1000 - age))
+    assert main(["clean", "--keep", "1"]) == 0
+    left = {str(path.relative_to(home)) for path in home.glob("*/*")}
+    assert left == {"stages/new", "set-aside/new", "feast/new", "feast/old"}
 
 
 def test_a_home_of_a_newer_format_is_refused(smoke_run, home, capsys):

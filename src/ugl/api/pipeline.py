@@ -131,7 +131,7 @@ def submit(
 
 
 def clean(keep: int = 3) -> tuple[int, int]:
-    """Removes old runs' folders, and nothing that is registered or served. Returns the folders and bytes removed."""
+    """Removes old runs' leftovers, and nothing that is registered or served. Returns their number and bytes."""
     if keep < 0:
         raise InputError("The number of runs to keep cannot be negative.")
     return runs.clean(keep)

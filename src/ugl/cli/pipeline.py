@@ -80,8 +80,8 @@ def _submit(arguments: argparse.Namespace) -> None:
 
 
 def _clean(arguments: argparse.Namespace) -> None:
-    folders, size = ugl.clean(**_options(arguments))
-    print(f"Removed {folders} folders, {size / 1e6:,.1f} MB.")
+    count, size = ugl.clean(**_options(arguments))
+    print(f"Removed {count} old runs, stages and reports, {size / 1e6:,.1f} MB.")
 
 
 def _summary(result: "RunResult") -> str:
