@@ -25,7 +25,7 @@ RUN python3 -m venv /opt/ugl \
 # ugl is a layer of its own, so a change of code rebuilds and pushes only that.
 FROM build AS package
 COPY . .
-RUN /opt/ugl/bin/pip install --quiet --no-deps --prefix /package .
+RUN /opt/ugl/bin/pip install --quiet --no-deps --no-index --no-build-isolation --prefix /package .
 
 FROM ${BASE}
 # LightGBM needs OpenMP.
