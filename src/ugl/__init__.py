@@ -33,6 +33,7 @@ _EXPORTS = {
     "erase": "ugl.api.serving",
     "InputError": "ugl.schema.errors",
     "UglError": "ugl.schema.errors",
+    "pretrain": "ugl.api.pretraining",
     "embed": "ugl.api.models",
     "predict": "ugl.api.models",
     "ui": "ugl.api.models",

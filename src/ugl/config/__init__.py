@@ -18,6 +18,8 @@ from ugl.config.modelling import (
 from ugl.config.objectives import OBJECTIVES, TERMS
 from ugl.config.promotion import PromotionConfig
 from ugl.config.serving import ServingConfig
+from ugl.schema.errors import InputError
+from ugl.schema.spelling import suggestion
 
 ObjectiveName = Annotated[str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9+_-]{0,39}$")]
 
@@ -41,19 +43,19 @@ class Config(Settings):
     serving: ServingConfig = ServingConfig()
 
     def terms(self, candidate: str) -> dict[str, float]:
-        return (OBJECTIVES | self.objectives)[candidate]
+        known = OBJECTIVES | self.objectives
+        if candidate not in known:
+            raise InputError(f"There is no candidate {candidate!r}. {suggestion(candidate, known)}")
+        return known[candidate]
 
     @model_validator(mode="after")
     def _names_exist(self) -> Self:
-        known = OBJECTIVES | self.objectives
         if taken := self.objectives.keys() & {*OBJECTIVES, "trees", "forecast", "adfm", "scorer"}:
             raise ValueError(f"the name {min(taken)!r} is taken; give your objective another")
         if len(set(self.candidates)) < len(self.candidates):
             raise ValueError("a candidate is listed twice")
         for candidate in self.candidates:
-            if candidate not in known:
-                raise ValueError(f"unknown candidate {candidate!r}; choose from {', '.join(known)}")
-            for term in known[candidate]:
+            for term in self.terms(candidate):
                 if term not in TERMS and ":" not in term:
-                    raise ValueError(f"unknown term {term!r}; choose from {', '.join(TERMS)}, or give module:attribute")
+                    raise InputError(f"There is no loss term {term!r}. {suggestion(term, TERMS)}")
         return self

@@ -62,7 +62,7 @@ class PretrainConfig(Settings):
 class SupervisedConfig(Settings):
     """Training stops at `steps` or `epochs`, whichever comes first."""
 
-    steps: PositiveInt = 500
+    steps: PositiveInt = 400
     epochs: PositiveFloat = 3
     batch_size: PositiveInt = 128
     learning_rate: PositiveFloat = 0.003
@@ -74,9 +74,10 @@ class FinetuneConfig(SupervisedConfig):
 
 
 class AdfmConfig(SupervisedConfig):
+    steps: PositiveInt = 300
     width: Annotated[int, Field(gt=0, multiple_of=2)] = 16
     keep: PositiveInt = 20
-    max_groups: PositiveInt = 1_000
+    max_groups: PositiveInt = 500
     short_events: PositiveInt = 100
     short_days: Days = 3
     aggregate: bool = True

@@ -12,7 +12,7 @@ from ugl.data.log import positions
 from ugl.schema.errors import InputError
 from ugl.schema.tables import LABEL_COLUMNS
 
-MAX_VALUES, MIN_ROWS_A_VALUE = 250, 5
+MAX_VALUES, MAX_ITEMS, MIN_ROWS_A_VALUE = 250, 50, 5
 GIVEAWAY_ACCURACY, GIVEAWAY_SHARE = 0.97, 0.2
 Table = Literal["labels", "items", "users"]
 
@@ -68,17 +68,24 @@ def _gives_away(column: np.ndarray, y: np.ndarray) -> bool:
     return bool(separates or (sure[rare].mean() > GIVEAWAY_SHARE and rare[sure].mean() > 0.99))
 
 
+def _common_values(column: pa.ChunkedArray, most: int) -> list[str]:
+    counts = pa.Table.from_struct_array(pc.value_counts(column.drop_null()))
+    ranked = counts.filter(pc.field("counts") >= MIN_ROWS_A_VALUE).sort_by(
+        [("counts", "descending"), ("values", "ascending")]
+    )
+    return ranked["values"][:most].to_pylist()
+
+
 def find_extras(tables: dict[Table, pa.Table], y: np.ndarray) -> tuple[list[Extra], list[Extra]]:
     """The columns that can serve as features, and those that give the label away."""
     usable, giveaways = [], []
+    if "item_id" in tables["labels"].column_names:
+        # The few items with most labels have enough of them to be learned by name.
+        hits = _common_values(tables["labels"]["item_id"], MAX_ITEMS)
+        usable.append(Extra(table="labels", name="item_id", values=hits))
     for source, table in tables.items():
         for name in sorted(set(table.column_names) - set(LABEL_COLUMNS)):
-            values = None
-            if is_text(table[name]):
-                counts = pa.Table.from_struct_array(pc.value_counts(table[name].drop_null()))
-                counts = counts.filter(pc.field("counts") >= MIN_ROWS_A_VALUE)
-                ranked = counts.sort_by([("counts", "descending"), ("values", "ascending")])
-                values = ranked["values"][:MAX_VALUES].to_pylist()
+            values = _common_values(table[name], MAX_VALUES) if is_text(table[name]) else None
             extra = Extra(table=source, name=name, values=values)
             column = extra.read(tables)
             # A value that is there for one class alone is the commonest giveaway, even if each is unique.

@@ -9,14 +9,15 @@ from torch import Tensor, nn
 
 from ugl.config.modelling import AdfmConfig
 from ugl.data.log import Rows
+from ugl.data.segments import sort_segments
 from ugl.lifecycle.features import Examples
 from ugl.lifecycle.tokens import Tokenizer, span
-from ugl.models.batch import age_scale, count_scale, ragged
-from ugl.models.layers import Scales, Table, mlp, pick, tensor
+from ugl.models.batch import age_scale, bucket, count_scale, ragged
+from ugl.models.layers import Table, mlp, pick, sum_by, tensor
 from ugl.models.ranker import Network, log_loss
 from ugl.models.vocabulary import CodedLog
 
-HEADS, SELECTOR_EVERY = 2, 3
+HEADS, BUCKETS, SELECTOR_EVERY = 2, 20, 3
 
 
 class Behaviours(NamedTuple):
@@ -35,9 +36,9 @@ class Behaviours(NamedTuple):
 
     def ranks(self, key: np.ndarray) -> np.ndarray:
         """Each behaviour's place in its segment, by falling `key`."""
-        order = np.lexsort((-key, self.segment))
-        ranks = np.empty(len(order), np.int64)
-        ranks[order] = np.arange(len(order)) - self.segment[order].searchsorted(self.segment[order])
+        offsets = np.r_[0, np.flatnonzero(np.diff(self.segment)) + 1, len(key)]
+        ranks = np.empty(len(key), np.int64)
+        ranks[sort_segments(offsets, -key, self.age)] = ragged(offsets)[1]
         return ranks
 
 
@@ -66,15 +67,14 @@ class Selector(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.attend, self.context = nn.Linear(width, 1), nn.Linear(width, width)
-        self.gate = mlp(2 * width, width, 1)
+        self.own, self.context = nn.Linear(width, width), nn.Linear(width, width)
+        self.attend, self.gate = nn.Linear(width, 1), nn.Linear(width, 1)
 
     def forward(self, vectors: Tensor, segment: np.ndarray) -> Tensor:
         weights = (4 * self.attend(vectors).tanh()).exp()
-        sums = weights.new_zeros(segment.max(initial=0) + 1, vectors.shape[1] + 1)
-        sums = sums.index_add(0, tensor(segment, self), torch.cat([weights * vectors, weights], 1))
-        context = pick(self.context(sums[:, :-1] / sums[:, -1:].clamp(1e-6)), segment)
-        return self.gate(torch.cat([vectors, vectors * context], 1))[:, 0].sigmoid()
+        segments = segment.max(initial=0) + 1
+        means = sum_by(weights * vectors, segment, segments) / sum_by(weights, segment, segments).clamp(1e-6)
+        return self.gate(self.own(vectors).add_(pick(self.context(means), segment)).relu_())[:, 0].sigmoid()
 
 
 class Attention(nn.Module):
@@ -114,7 +114,7 @@ class Adfm(Network):
     ) -> None:
         super().__init__(numbers, category_sizes, 256)
         self.config, self.levels, width = config, levels, config.width
-        self.table, self.scales = Table(vocabulary_size, width), Scales(2, width)
+        self.table, self.first_bucket = Table(vocabulary_size + 2 * BUCKETS, width), vocabulary_size
         self.short = Attention(width)
         self.project = nn.Linear(levels * (3 * width + HEADS), 256)
         self.selector = Selector(width)
@@ -127,8 +127,9 @@ class Adfm(Network):
         return [p for name, p in self.named_parameters() if name.startswith("selector") == self._selects_at(step)]
 
     def _embed(self, behaviours: Behaviours) -> Tensor:
-        numbers = np.column_stack([count_scale(behaviours.count), age_scale(behaviours.age)])
-        return 4 * self.table(behaviours.codes) + self.scales(numbers)
+        count, age = bucket(count_scale(behaviours.count), BUCKETS), bucket(age_scale(behaviours.age), BUCKETS)
+        buckets = self.first_bucket + count, self.first_bucket + BUCKETS + age
+        return self.table(np.column_stack([behaviours.codes, *buckets])).mul_(4)
 
     def _shelve(self, behaviours: Behaviours, places: np.ndarray, moments: int, gate: Tensor | None = None) -> Shelf:
         vectors = self._embed(behaviours) if gate is None else self._embed(behaviours) * 2 * gate[:, None]
@@ -158,7 +159,7 @@ class Adfm(Network):
         """The main logits; with `rng`, also the twin's, which are NaN for rows with no leftovers."""
         config, item = self.config, examples.rows.item
         moments, place = examples.rows.moments()
-        candidate = 4 * self.table(coded.item[item][..., None])
+        candidate = 4 * self.table(coded.candidate[item][..., None])
         asked = place, candidate, np.column_stack([level.of_item[item] for level in coded.levels])
 
         recent = _behaviours(coded, [coded.events] * self.levels, moments, config.short_events)
@@ -184,10 +185,8 @@ class Adfm(Network):
 
     def _pooled(self, groups: Behaviours, moments: int) -> Shelf:
         """The ablation's baseline: each level's mean, with no selection."""
-        vectors, sizes = self._embed(groups), np.bincount(groups.segment, minlength=moments * self.levels)
-        sums = vectors.new_zeros(len(sizes), vectors.shape[1]).index_add(0, tensor(groups.segment, self), vectors)
-        shape = moments, self.levels, 1
-        means = sums / tensor(sizes.clip(1), self)[:, None]
+        shape, sizes = (moments, self.levels, 1), np.bincount(groups.segment, minlength=moments * self.levels)
+        means = sum_by(self._embed(groups), groups.segment, len(sizes)) / tensor(sizes.clip(1), self)[:, None]
         return Shelf(means.view(*shape, -1), np.full(shape, -1), sizes.reshape(shape) > 0)
 
     def forward(self, coded: CodedLog, examples: Examples) -> Tensor:

@@ -24,6 +24,10 @@ def count_scale(count: np.ndarray) -> np.ndarray:
     return np.log1p(count) / 7
 
 
+def bucket(scaled: np.ndarray, buckets: int) -> np.ndarray:
+    return (scaled * buckets).astype(np.int64).clip(max=buckets - 1)
+
+
 def ragged(offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Per element of a ragged array: its row, and its place in that row."""
     row = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from ugl.config.modelling import EncoderConfig
 from ugl.data.log import Rows
 from ugl.models.batch import TokenBatch
-from ugl.models.layers import Scales, Table, pick, tensor
+from ugl.models.layers import Scales, Table, pick, sum_by, tensor
 from ugl.models.vocabulary import CodedLog
 
 ROWS_AT_ONCE = 512
@@ -63,8 +63,7 @@ class Encoder(nn.Module):
             slots = block(slots, masks)
         slots = self.norm(slots)
         share = batch.real / np.bincount(batch.row, batch.real)[batch.row]
-        weighted = slots * tensor(share.astype(np.float32), self)[:, None]
-        mean = weighted.new_zeros(len(batch.summary), self.width).index_add(0, tensor(batch.row, self), weighted)
+        mean = sum_by(slots * tensor(share.astype(np.float32), self)[:, None], batch.row, len(batch.summary))
         return Encoding(slots, (mean + pick(slots, batch.summary)) / 2)
 
     @torch.inference_mode()

@@ -23,13 +23,17 @@ def pick(values: Tensor, index: np.ndarray) -> Tensor:
     return values.index_select(0, flat).unflatten(0, index.shape)
 
 
+def sum_by(values: Tensor, group: np.ndarray, groups: int) -> Tensor:
+    return values.new_zeros(groups, values.shape[1]).index_add(0, torch.as_tensor(group, device=values.device), values)
+
+
 def mlp(*widths: int, dropout: float = 0.0) -> nn.Sequential:
     layers = [layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), nn.SiLU(), nn.Dropout(dropout))]
     return nn.Sequential(*layers[:-2])
 
 
 class Table(nn.Module):
-    """Embeddings, summed over the last axis of the codes. Code 0 is padding."""
+    """Embeddings, summed over the last axis of the codes. Code 0 fills a field that does not apply."""
 
     def __init__(self, size: int, width: int) -> None:
         super().__init__()
@@ -37,7 +41,7 @@ class Table(nn.Module):
 
     def forward(self, codes: np.ndarray) -> Tensor:
         flat = tensor(codes.reshape(-1, codes.shape[-1]), self)
-        summed = nn.functional.embedding_bag(flat, self.weight, mode="sum", padding_idx=0)
+        summed = nn.functional.embedding_bag(flat, self.weight, mode="sum")
         return summed.unflatten(0, codes.shape[:-1])
 
 

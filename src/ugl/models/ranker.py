@@ -59,7 +59,7 @@ class Ranker(Network):
         moments, place = examples.rows.moments()
         batch = TokenBatch.of(coded, moments)
         user = pick(self.encoder(batch.forgetting(coded.vocabulary.unknown_item, rng) if rng else batch).users, place)
-        item = user * 0 if examples.rows.item is None else 4 * self.encoder.table(coded.item[examples.rows.item])
+        item = user * 0 if examples.rows.item is None else 4 * self.encoder.table(coded.candidate[examples.rows.item])
         return self.match(torch.cat([user, item, user * item], 1))
 
     def forward(self, coded: CodedLog, examples: Examples) -> Tensor:

@@ -75,6 +75,9 @@ class CodedLog:
         )
         # [items, levels]: the item itself, then its category, brand and so on.
         self.item = np.column_stack([rows[level.of_item] for rows, level in zip(by_level, self.levels, strict=True)])
+        # An item that is being scored is known by its levels and its counts. Given its own embedding, a network
+        # learns what was popular in the training period, and loses up to 0.1 AUC afterwards.
+        self.candidate = np.column_stack([np.full(len(self.item), vocabulary.unknown_item), self.item[:, 1:]])
 
     @cached_property
     def events(self) -> Tokenizer:

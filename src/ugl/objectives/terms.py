@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ugl.models.batch import END, FREQ, age_scale
+from ugl.models.batch import END, FREQ, age_scale, bucket
 from ugl.models.layers import Scales, mlp, pick, tensor
 from ugl.objectives.corpus import Corpus
 from ugl.objectives.masking import Masker
@@ -52,7 +52,7 @@ class MaskedTokens(nn.Module):
     def forward(self, draw: Draw) -> Tensor:
         encoding, targets = draw.masked(self.masker)
         hidden = pick(encoding.slots, targets)
-        buckets = (draw.batch.numbers[targets][:, [END, FREQ]] * BUCKETS).astype(np.int64).clip(0, BUCKETS - 1)
+        buckets = bucket(draw.batch.numbers[targets][:, [END, FREQ]], BUCKETS)
         numbers = _cross_entropy(self.numbers(hidden).view(-1, BUCKETS), buckets.ravel())
         return self.name(draw, hidden, draw.batch.event[targets]) + numbers
 

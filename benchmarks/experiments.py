@@ -1,0 +1,79 @@
+"""What the quality benchmarks share: tasks, a store of finished results, and the table."""
+
+import argparse
+import json
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from statistics import fmean, stdev
+
+import numpy as np
+import pyarrow.parquet as pq
+
+from ugl.config import Config
+from ugl.data.dataset import Dataset
+from ugl.evaluation.metrics import auc
+from ugl.steps.ingest import build_dataset
+from ugl.training.fold import TEST, split_codes
+
+Figures = dict[str, float]
+# Given a task's folder, a seed and a scratch folder, returns figures by row name.
+Experiment = Callable[[Path, int, Path], Figures]
+
+
+def ingested(task: Path, config: Config, scratch: Path) -> Dataset:
+    items = task / "items.parquet"
+    build_dataset(
+        [task / "events.parquet"], task / "labels.parquet", items if items.exists() else None, None, config, scratch
+    )
+    return Dataset(scratch)
+
+
+def has_items(task: Path) -> bool:
+    return "item_id" in pq.read_schema(task / "labels.parquet").names
+
+
+def test_auc(data: Dataset, scores: np.ndarray, among: np.ndarray | bool = True) -> float:
+    rows = (split_codes(data.labels) == TEST) & among
+    return auc(data.labels["label"].to_numpy()[rows], scores[rows]) or np.nan
+
+
+def table(results: Iterable[tuple[str, Figures]]) -> str:
+    """Means over seeds. The last column is the mean over tasks, with its standard deviation over seeds."""
+    cells: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for task, figures in results:
+        for row, value in figures.items():
+            cells[row][task].append(value)
+    tasks = sorted({task for row in cells.values() for task in row})
+    lines = [f"| | {' | '.join(tasks)} | mean |", "|---|" + "--:|" * (len(tasks) + 1)]
+    for row, by_task in cells.items():
+        means = [f"{fmean(by_task[task]):.4f}" if task in by_task else "" for task in tasks]
+        by_seed = [fmean(values) for values in zip(*by_task.values(), strict=False)]
+        spread = f" ± {stdev(by_seed):.4f}" if len(by_seed) > 1 else ""
+        lines.append(f"| {row} | {' | '.join(means)} | {fmean(map(fmean, by_task.values())):.4f}{spread} |")
+    return "\n".join(lines)
+
+
+def main(description: str | None, experiments: dict[str, Experiment]) -> None:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument(
+        "tasks", type=Path, nargs="+", help="folders with events.parquet, labels.parquet and perhaps items.parquet"
+    )
+    parser.add_argument("--only", nargs="+", choices=experiments, default=list(experiments))
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    parser.add_argument("--results", type=Path, help="a folder that keeps finished results, so that a rerun resumes")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as temporary:
+        store = arguments.results or Path(temporary)
+        store.mkdir(parents=True, exist_ok=True)
+        for name in arguments.only:
+            results = []
+            for seed in arguments.seeds:
+                for task in arguments.tasks:
+                    path = store / f"{name}-{task.name}-{seed}.json"
+                    if not path.exists():
+                        with tempfile.TemporaryDirectory(dir=temporary) as scratch:
+                            path.write_text(json.dumps(experiments[name](task, seed, Path(scratch))))
+                    results.append((task.name, json.loads(path.read_text())))
+            print(f"\n{name}: test AUC, {len(arguments.seeds)} seeds\n\n{table(results)}", flush=True)
