@@ -2,20 +2,25 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.request import Request, urlopen
 
 import pyarrow.parquet as pq
 import pytest
+import yaml
 from conftest import UGL
 from pyarrow.fs import copy_files
-from services import HOST, PASSWORD, answers, free_port, mlflow_server, postgres, redis, running, s3
+from services import HOST, PASSWORD, answers, free_port, postgres, redis, running, s3
 
 pytestmark = pytest.mark.image
+BASE = Path(__file__).parents[1] / "infra/kubernetes/base"
 IMAGE = os.environ.get("UGL_TEST_IMAGE")
 IN_DOCKER = ("--runner=docker", f"--image={IMAGE}")
+PASSWORDS = ("PGPASSWORD", "POSTGRES_PASSWORD", "REDIS_PASSWORD")
 STRICT = ("--rm", "--interactive", "--init", "--read-only", "--tmpfs=/tmp", "--user=54321", "--network=host")
 
 
@@ -32,6 +37,28 @@ def containers():
     return subprocess.check_output(["docker", "ps", "--quiet", f"--filter=ancestor={IMAGE}"]).split()
 
 
+def on_loopback(text, **ports):
+    for service, port in ports.items():
+        text = re.sub(rf"ugl-{service}:\d+", f"{HOST}:{port}", text)
+    return text
+
+
+@contextmanager
+def deployed(name, folder, **ports):
+    """A server in the image, started as its Kubernetes manifest starts it."""
+    _, manifest = yaml.safe_load_all((BASE / f"{name}.yaml").read_text())
+    (container,) = manifest["spec"]["template"]["spec"]["containers"]
+    port = free_port()
+    line = on_loopback(" ".join(container["command"]), **ports).replace("$(UGL_STORAGE)", os.environ["UGL_STORAGE"])
+    line = re.sub(r"--host=\S+ --port=\d+", f"--host={HOST} --port={port}", line)
+    options = [f"--env={name}" for name in os.environ if name.startswith(("AWS_", "UGL_STORAGE", *PASSWORDS))]
+    options += [f"--env={variable['name']}={variable['value']}" for variable in container["env"] if "value" in variable]
+    options += [f"--volume={folder}/feature_store.yaml:/etc/ugl/feature_store.yaml:ro"]
+    server = ["docker", "run", *STRICT, *options, IMAGE, *line.split()]
+    with running(server, port, folder, answers(port, "/health"), signal.SIGTERM, stdin=subprocess.DEVNULL) as service:
+        yield service
+
+
 @pytest.fixture
 def cluster(tmp_path, monkeypatch, home):
     """The services, described by the very feature_store.yaml that Kubernetes gets."""
@@ -39,17 +66,16 @@ def cluster(tmp_path, monkeypatch, home):
         s3(tmp_path / "s3") as storage,
         postgres(tmp_path / "postgres") as database,
         redis(tmp_path / "redis") as online,
-        mlflow_server(tmp_path / "mlflow", database, storage) as mlflow,
     ):
-        store = (Path(__file__).parents[1] / "infra/kubernetes/base/feature_store.yaml").read_text()
-        store = store.replace("ugl-postgres:5432", f"{HOST}:{database.port}")
-        store = store.replace("ugl-redis:6379", f"{HOST}:{online.port}")
-        (tmp_path / "feature_store.yaml").write_text(store)
-        variables = storage.env | mlflow.env | {"FEAST_FS_YAML_FILE_PATH": str(tmp_path / "feature_store.yaml")}
-        variables |= {"UGL_STORAGE": storage.url, "POSTGRES_PASSWORD": PASSWORD, "REDIS_PASSWORD": PASSWORD}
+        store = tmp_path / "feature_store.yaml"
+        store.write_text(on_loopback((BASE / store.name).read_text(), postgres=database.port, redis=online.port))
+        variables = storage.env | {"FEAST_FS_YAML_FILE_PATH": str(store), "UGL_STORAGE": storage.url}
+        variables |= dict.fromkeys(PASSWORDS, PASSWORD)
         for name, value in variables.items():
             monkeypatch.setenv(name, value)
-        yield storage.url
+        with deployed("mlflow", tmp_path, postgres=database.port) as mlflow:
+            monkeypatch.setenv("MLFLOW_TRACKING_URI", mlflow.url)
+            yield storage.url
 
 
 def test_containers_give_the_default_runners_metrics_and_serve_them(smoke_run, cluster, home, tmp_path):
@@ -69,16 +95,13 @@ def test_containers_give_the_default_runners_metrics_and_serve_them(smoke_run, c
     done = command("refresh", *IN_DOCKER, f"--events={cluster}/data/events.parquet", "--json")
     assert done.returncode == 0 and json.loads(done.stdout)["served"], done.stderr
 
-    port, user = free_port(), pq.read_table(smoke_run.data / "events.parquet")["user_id"][0].as_py()
-    server = ["docker", "run", *STRICT, f"--volume={tmp_path}/feature_store.yaml:/etc/ugl/feature_store.yaml:ro"]
-    server += ["--env=UGL_STORAGE", "--env=POSTGRES_PASSWORD", "--env=REDIS_PASSWORD", IMAGE]
-    server += ["feast", "--chdir=/etc/ugl", "serve", f"--host={HOST}", f"--port={port}"]
-    with running(server, port, tmp_path, answers(port, "/health"), signal.SIGTERM) as feast:
-        question = json.dumps({"feature_service": "user_profile", "entities": {"user_id": [user]}}).encode()
-        answer = json.load(
-            urlopen(Request(f"{feast.url}/get-online-features", question, {"Content-Type": "application/json"}))
-        )
-    assert {status for feature in answer["results"] for status in feature["statuses"]} == {"PRESENT"}
+    user = pq.read_table(smoke_run.data / "events.parquet")["user_id"][0].as_py()
+    question = json.dumps({"feature_service": "user_profile", "entities": {"user_id": [user]}}).encode()
+    with deployed("feast", tmp_path) as feast:
+        request = Request(f"{feast.url}/get-online-features", question, {"Content-Type": "application/json"})
+        answer = json.load(urlopen(request))
+    (vector,) = answer["results"][answer["metadata"]["feature_names"].index("embedding")]["values"]
+    assert vector == pytest.approx(json.loads(command("lookup", user, "--json").stdout)[0]["embedding"])
 
 
 def test_a_failed_step_fails_the_run_every_time(home, tmp_path):
