@@ -21,8 +21,9 @@ from ugl.training.networks import NeuralMember
 from ugl.training.pretraining import pretrain_encoder
 from ugl.training.probe import probe
 
+PRETRAIN = {"steps": 150}  # half the default, for every objective alike
 HEAD_SHARE = 0.5  # the most used items, up to this share of events, are the head
-HORIZONS, PROBE_ROWS = (5, 15, 30, 60, 90), 20_000
+HORIZONS, PROBE_ROWS = (5, 15, 30, 60, 90), 10_000
 RIVALS = (
     "scratch",
     "ugl",
@@ -40,7 +41,7 @@ RIVALS = (
 
 def _fold(like: Fold, **settings: Any) -> Fold:
     """The counts do not depend on the settings that are varied here, so they are computed once."""
-    fold = Fold(like.data, Config(seed=like.config.seed, **settings))
+    fold = Fold(like.data, Config(seed=like.config.seed, pretrain=PRETRAIN, **settings))
     fold.log, fold.features, fold.examples = like.log, like.features, like.examples
     return fold
 
@@ -92,7 +93,7 @@ def objectives(task: Path, seed: int, scratch: Path) -> Figures:
                 data.events, wanted, clock=clock, items=data.items, max_rows=PROBE_ROWS
             ).labels
     own = {"msdp-unregularised": {"prompted_occurrence": 1}}
-    config = Config(seed=seed, objectives=own, pretrain={"max_window_days": horizons[-1]})
+    config = Config(seed=seed, objectives=own, pretrain=PRETRAIN | {"max_window_days": horizons[-1]})
     log, figures = EventLog.of(data.events), {}
     for name in (*RIVALS, *own):
         encoder = pretrain_encoder(log, micros(clock.valid_start), data.items, config, name)[0]
@@ -108,7 +109,7 @@ def adfm(task: Path, seed: int, scratch: Path) -> Figures:
     if not has_items(task):
         return {}
     base = Fold(ingested(task, Config(), scratch), Config(seed=seed))
-    encoder, figures = _pretrained(base, "ugl+msdp"), {}
+    encoder, figures = _pretrained(_fold(base), "ugl+msdp"), {}
     for row, settings in {
         "pooled": {"aggregate": False, "selection": "none"},
         "+ aggregation": {"selection": "none"},

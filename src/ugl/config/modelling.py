@@ -62,7 +62,7 @@ class PretrainConfig(Settings):
 class SupervisedConfig(Settings):
     """Training stops at `steps` or `epochs`, whichever comes first."""
 
-    steps: PositiveInt = 400
+    steps: PositiveInt = 300
     epochs: PositiveFloat = 3
     batch_size: PositiveInt = 128
     learning_rate: PositiveFloat = 0.003
@@ -74,7 +74,7 @@ class FinetuneConfig(SupervisedConfig):
 
 
 class AdfmConfig(SupervisedConfig):
-    steps: PositiveInt = 300
+    steps: PositiveInt = 240
     width: Annotated[int, Field(gt=0, multiple_of=2)] = 16
     keep: PositiveInt = 20
     max_groups: PositiveInt = 500
@@ -82,14 +82,14 @@ class AdfmConfig(SupervisedConfig):
     short_days: Days = 3
     aggregate: bool = True
     selection: Literal["learned", "latest", "random", "none"] = "learned"
-    adversary: NonNegativeFloat = 0.1
+    adversary: NonNegativeFloat = 1
     counts: bool = True
 
 
 class TreesConfig(Settings):
     max_rounds: PositiveInt = 600
     learning_rate: PositiveFloat = 0.05
-    forecast_rows: PositiveInt = 200_000
+    forecast_rows: PositiveInt = 150_000
 
 
 class ScorerConfig(Settings):

@@ -13,7 +13,7 @@ from ugl.schema.errors import InputError
 from ugl.schema.tables import LABEL_COLUMNS
 
 MAX_VALUES, MAX_ITEMS, MIN_ROWS_A_VALUE = 250, 50, 5
-GIVEAWAY_ACCURACY, GIVEAWAY_SHARE = 0.97, 0.2
+BINS, GIVEAWAY_ACCURACY, GIVEAWAY_SHARE = 40, 0.97, 0.2
 Table = Literal["labels", "items", "users"]
 
 
@@ -51,21 +51,29 @@ def joined(rows: pa.Table, items: pa.Table | None, users: pa.Table | None) -> di
 def _gives_away(column: np.ndarray, y: np.ndarray) -> bool:
     """Whether the column alone tells the classes apart, or names much of the rarer class without a miss.
 
-    Label rates per value are taken from every other row, and judged on the rest.
+    What each value says is learned on half of the rows, and judged on the others.
     """
-    edges = np.unique(
-        np.concatenate([np.quantile(np.nan_to_num(column[y == c]), np.linspace(0, 1, 33)) for c in (0, 1)])
-    )
-    values = column if column.dtype.kind == "i" else edges.searchsorted(column) + edges.searchsorted(column, "right")
-    values = np.where(np.isnan(column), 0, values + 1)
     rare = y == (y.mean() <= 0.5)
-    hits, others = (np.bincount(values[::2][mask[::2]], minlength=values.max() + 1) for mask in (rare, ~rare))
-    values, rare = values[1::2], rare[1::2]
-    if min(rare.sum(), hits.sum()) < 20:
+    values, few_values = column, True
+    if column.dtype.kind == "f":
+        usual = np.nan_to_num(column[~rare])
+        edges, few_values = (
+            np.unique(np.quantile(usual, np.linspace(0, 1, BINS), method="lower")),
+            len(set(usual)) < BINS,
+        )
+        values = np.where(np.isnan(column), 0, 1 + edges.searchsorted(column) + edges.searchsorted(column, "right"))
+    learned = np.random.default_rng(0).random(len(y)) < 0.5
+    hits, others = (np.bincount(values[learned & mask], minlength=values.max() + 1) for mask in (rare, ~rare))
+    values, rare = values[~learned], rare[~learned]
+    if min(rare.sum(), hits.sum()) < 10:
         return False
-    guess, sure = (hits / hits.sum() > others / others.sum())[values], ((hits >= 3) & (others == 0))[values]
-    separates = (guess == rare)[rare].mean() + (guess == rare)[~rare].mean() > 2 * GIVEAWAY_ACCURACY
-    return bool(separates or (sure[rare].mean() > GIVEAWAY_SHARE and rare[sure].mean() > 0.99))
+    right = (hits / hits.sum() > others / others.sum())[values] == rare
+    # The tail of a strong but honest measurement is free of misses too, so this test is for codes alone.
+    sure = (few_values & (hits >= 3) & (others == 0))[values]
+    return bool(
+        right[rare].mean() + right[~rare].mean() > 2 * GIVEAWAY_ACCURACY
+        or (sure[rare].mean() > GIVEAWAY_SHARE and rare[sure].mean() > 0.99)
+    )
 
 
 def _common_values(column: pa.ChunkedArray, most: int) -> list[str]:

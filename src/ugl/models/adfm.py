@@ -17,7 +17,7 @@ from ugl.models.layers import Table, mlp, pick, sum_by, tensor
 from ugl.models.ranker import Network, log_loss
 from ugl.models.vocabulary import CodedLog
 
-HEADS, BUCKETS, SELECTOR_EVERY = 2, 20, 3
+HEADS, BUCKETS, SELECTOR_EVERY, EXPLORATION = 2, 20, 4, 0.3
 
 
 class Behaviours(NamedTuple):
@@ -69,6 +69,8 @@ class Selector(nn.Module):
         super().__init__()
         self.own, self.context = nn.Linear(width, width), nn.Linear(width, width)
         self.attend, self.gate = nn.Linear(width, 1), nn.Linear(width, 1)
+        nn.init.zeros_(self.gate.weight)  # no group starts with an advantage
+        nn.init.zeros_(self.gate.bias)
 
     def forward(self, vectors: Tensor, segment: np.ndarray) -> Tensor:
         weights = (4 * self.attend(vectors).tanh()).exp()
@@ -120,6 +122,9 @@ class Adfm(Network):
         self.selector = Selector(width)
         self.interest, self.adversary = Extractor(width, levels), Extractor(width, levels)
 
+    def steps_for(self, updates: int) -> int:
+        return updates + updates // (SELECTOR_EVERY - 1) * (self.config.selection == "learned")
+
     def _selects_at(self, step: int) -> bool:
         return self.config.selection == "learned" and step % SELECTOR_EVERY == SELECTOR_EVERY - 1
 
@@ -139,7 +144,9 @@ class Adfm(Network):
         padded = nn.functional.pad(vectors, (0, 0, 0, 1))
         return Shelf(pick(padded, index), np.r_[behaviours.value, -1][index], index < len(places))
 
-    def select(self, coded: CodedLog, moments: Rows, learn: bool = False) -> tuple[Behaviours, Tensor, np.ndarray]:
+    def select(
+        self, coded: CodedLog, moments: Rows, learn: bool = False, rng: np.random.Generator | None = None
+    ) -> tuple[Behaviours, Tensor, np.ndarray]:
         """The long history's groups, with the gate and the rank of each. Ranks below `keep` are kept."""
         config = self.config
         tokenizers = coded.groups if config.aggregate else [coded.events] * self.levels
@@ -149,7 +156,13 @@ class Adfm(Network):
                 vectors = self._embed(groups)
             with torch.set_grad_enabled(learn):
                 gate = self.selector(vectors, groups.segment)
-            return groups, gate, groups.ranks(gate.detach().float().cpu().numpy())
+            key = gate.detach().float().logit(1e-6).cpu().numpy()
+            # Training explores: a group that is never kept could never show its worth.
+            return (
+                groups,
+                gate,
+                groups.ranks(key + EXPLORATION * rng.standard_normal(len(key), np.float32) if rng else key),
+            )
         key = -groups.age if config.selection == "latest" else np.sin(groups.age * 12.9898 + groups.codes.sum(1))
         return groups, tensor(np.full(len(key), 0.5, np.float32), self), groups.ranks(key)
 
@@ -167,7 +180,7 @@ class Adfm(Network):
         short = self.short(self._shelve(recent, recent.ranks(-recent.age), len(moments)), *asked)
         context = self.tabular(examples) + self.project(torch.cat([short, candidate.flatten(1)], 1))
 
-        groups, gate, ranks = self.select(coded, moments, learn)
+        groups, gate, ranks = self.select(coded, moments, learn, rng)
         if config.selection == "none":
             return [self.interest(context, self._pooled(groups, len(moments)), *asked) + self.prior]
         kept = np.flatnonzero(ranks < config.keep)

@@ -27,6 +27,10 @@ class Network(nn.Module):
         self.tabular.calibrate(examples.numbers)
         self.prior.fill_(np.log((y.sum() + 1) / (len(y) - y.sum() + 1)))
 
+    def steps_for(self, updates: int) -> int:
+        """How many steps give the part that scores so many updates."""
+        return updates
+
     def trained_at(self, step: int) -> list[nn.Parameter]:
         return [parameter for parameter in self.parameters() if parameter.requires_grad]
 

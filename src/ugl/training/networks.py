@@ -73,7 +73,8 @@ class NeuralMember:
         network = _build(name, encoder, fold.features.spec, len(inputs.names)).to(best_device())
         network.calibrate(examples, y)
         batches = Batches(examples.rows.moments()[1], settings.batch_size, config.seed)
-        steps = min(settings.steps, max(math.ceil(settings.epochs * batches.an_epoch), settings.steps // 5))
+        by_epochs = max(math.ceil(settings.epochs * batches.an_epoch), settings.steps // 5)
+        steps = network.steps_for(min(settings.steps, by_epochs))
 
         def loss_at(step: int, rng: np.random.Generator) -> Tensor:
             return network.loss(coded, examples[batches[step]], tensor(y[batches[step]], network), step, rng)

@@ -35,5 +35,5 @@ def probe(encoder: UserEncoder, events: pa.Table, labels: pa.Table) -> tuple[flo
         scores = head(vectors[rows]).log_softmax(1).cpu().numpy()
         return auc(y[rows], scores[:, 1]) if classes == 2 else class_auc(y[rows], scores)
 
-    train(head, loss_at, Plan("probing", config.seed, config.finetune.steps // 2 + 1, 0.002), lambda: judge(VALID) or 0)
+    train(head, loss_at, Plan("probing", config.seed, config.finetune.steps // 3 + 1, 0.002), lambda: judge(VALID) or 0)
     return judge(VALID), judge(TEST)
