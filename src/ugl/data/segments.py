@@ -7,6 +7,12 @@ kernel = njit(cache=True, nogil=True)
 _SHORT = 24  # insertion sort wins below this length
 
 
+def ragged(offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Per element of a ragged array: its row, and its place in that row."""
+    row = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+    return row, np.arange(len(row)) - offsets[row]
+
+
 @kernel
 def group_order(group: np.ndarray, groups: int) -> tuple[np.ndarray, np.ndarray]:
     """A stable counting sort: the order, and where each group begins."""

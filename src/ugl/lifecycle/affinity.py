@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sparse
 
-from ugl.data.log import EventLog, Rows
-from ugl.data.segments import kernel
+from ugl.data.log import Rows
+from ugl.data.segments import kernel, ragged
 from ugl.lifecycle.tokens import Tokenizer, Tokens
 
-RANK, NEIGHBOURS, NEIGHBOURED_ITEMS, HISTORY = 32, 128, 4_000, 100
+RANK, NEIGHBOURS, HISTORY = 32, 128, 100
+MAX_ITEMS, NEIGHBOURED_ITEMS = 100_000, 4_000
 NAMES = (
     "taste", "cosine", "recent_cosine", "best_cosine", "together", "recent_together", "most_together", "mainstream",
 )  # fmt: skip
@@ -56,13 +57,19 @@ def fit_similarity(by_item: Tokenizer, moment: int) -> Similarity:
     log = by_item.log
     everyone = log.everyone(moment)
     had = by_item(everyone, 10 * HISTORY)
-    item, code, users = np.unique(log.item[had.event], return_inverse=True, return_counts=True)
-    factors = _factors(_normalised(had.offsets, code, users))
+    owned = log.item[had.event]
+    users = np.bincount(owned)
+    rank = np.argsort(np.argsort(-users, kind="stable"))
+    item = np.flatnonzero((users > 0) & (rank < MAX_ITEMS))
+    users = users[item]
+
+    def matrix(wanted: np.ndarray) -> sparse.csr_array:
+        kept = np.flatnonzero(wanted)
+        return _normalised(kept.searchsorted(had.offsets), item.searchsorted(owned[kept]), users)
+
+    factors = _factors(matrix(rank[owned] < MAX_ITEMS))
     # Pairs grow with the square of a history, so they are counted on its recent, common items alone.
-    common = np.argsort(np.argsort(-users, kind="stable")) < NEIGHBOURED_ITEMS
-    place = np.arange(len(code)) - np.repeat(had.offsets[:-1], np.diff(had.offsets))
-    kept = np.flatnonzero(common[code] & (place < 2 * HISTORY))
-    recent = _normalised(kept.searchsorted(had.offsets), code[kept], users)
+    recent = matrix((rank[owned] < NEIGHBOURED_ITEMS) & (ragged(had.offsets)[1] < 2 * HISTORY))
     pairs = (recent.T @ recent).tocsr()
     strongest = np.flatnonzero(_strongest(pairs.indptr, pairs.indices, pairs.data))
     offsets, neighbour = strongest.searchsorted(pairs.indptr), pairs.indices[strongest].astype(np.int32)
@@ -108,7 +115,7 @@ def _compare(similarity: Similarity, had: Tokens, own: np.ndarray, moment: np.nd
 
 def affinity(by_item: Tokenizer, similarity: Similarity, rows: Rows) -> np.ndarray:
     """A column for each of `NAMES`."""
-    log: EventLog = by_item.log
+    log = by_item.log
     place = np.full(len(log.items), -1)
     place[similarity.item] = np.arange(len(similarity.item))
     moments, moment = rows.moments()

@@ -9,10 +9,10 @@ from torch import Tensor, nn
 
 from ugl.config.modelling import AdfmConfig
 from ugl.data.log import Rows
-from ugl.data.segments import sort_segments
+from ugl.data.segments import ragged, sort_segments
 from ugl.lifecycle.features import Examples
 from ugl.lifecycle.tokens import Tokenizer, span
-from ugl.models.batch import age_scale, bucket, count_scale, ragged
+from ugl.models.batch import age_scale, bucket, count_scale
 from ugl.models.layers import Table, mlp, pick, sum_by, tensor
 from ugl.models.ranker import Network, log_loss
 from ugl.models.vocabulary import CodedLog

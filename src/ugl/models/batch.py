@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from ugl.data.log import Rows
+from ugl.data.segments import ragged
 from ugl.lifecycle.counts import MINUTE
 from ugl.lifecycle.tokens import SILENCE
 from ugl.models.vocabulary import FIRST_KIND, SUMMARY, CodedLog
@@ -26,12 +27,6 @@ def count_scale(count: np.ndarray) -> np.ndarray:
 
 def bucket(scaled: np.ndarray, buckets: int) -> np.ndarray:
     return (scaled * buckets).astype(np.int64).clip(max=buckets - 1)
-
-
-def ragged(offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Per element of a ragged array: its row, and its place in that row."""
-    row = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
-    return row, np.arange(len(row)) - offsets[row]
 
 
 @dataclass(frozen=True)
