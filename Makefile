@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 COMPILED := infra/compiled
 
 .DEFAULT_GOAL := help
-.PHONY: help run test lint format compile lock image test-image test-crds
+.PHONY: help run test bench lint format compile lock image test-image test-crds
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -19,6 +19,9 @@ run: $(VENV)/.installed ## Set up and run the DAG [EVENTS= LABELS= ITEMS= USERS=
 
 test: $(VENV)/.installed-dev ## Set up and run the tests; any that needs a missing program is skipped and named
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=loadfile $(TESTS)
+
+bench: $(VENV)/.installed ## Time ugl beside its peers [BENCH='--only tokens --sizes small']
+	$(BIN)/python benchmarks/speed.py $(BENCH)
 
 # The type and import checkers need the package's four folders in one tree, as a wheel has them.
 lint: $(VENV)/.installed-dev ## Check style, types and the direction of imports

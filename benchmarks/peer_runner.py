@@ -31,17 +31,17 @@ def thread_limits(threads: int) -> dict[str, str]:
     return dict.fromkeys(THREAD_VARIABLES, str(threads))
 
 
-def _install(name: Peer, python: Path) -> None:
+def _install(name: str, python: Path) -> None:
     pip = [python, "-m", "pip", "install", "--quiet"]
     run = partial(subprocess.run, cwd=ROOT, stdout=sys.stderr, check=True)
-    if name != "trees":
+    if name in ("coles", "din"):
         # The same torch as ugl's, so that speeds differ by the tools alone.
         run(["sh", "infra/install-torch.sh", python, "cpu"])
         run([*pip, "--constraint", "requirements.lock", "torch"])
     run([*pip, "--no-deps", "--requirement", PEERS / "requirements" / f"{name}.txt"])
 
 
-def interpreter(name: Peer) -> Path:
+def interpreter(name: str) -> Path:
     """The peer's Python. An environment whose pins have changed, or whose installation broke off, is made again."""
     folder = Path(os.environ.get("UGL_PEER_ENVS") or ROOT / ".ugl" / "peers").resolve() / name
     python, stamp = folder / "bin" / "python", folder / "pins.sha256"
@@ -66,6 +66,7 @@ def run_peer(
     """
     command = [interpreter(name), PEERS / f"{name}.py", task_folder, str(seed), *["--speed-only"] * speed_only]
     environment = os.environ | OFFLINE | thread_limits(threads)
+    environment.pop("GOMP_SPINCOUNT", None)  # importing ugl sets it, and a peer keeps its own defaults
     return json.loads(subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True).stdout)
 
 

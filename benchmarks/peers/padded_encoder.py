@@ -1,0 +1,53 @@
+"""Masked-token pretraining as it is usually written: `nn.TransformerEncoder` over histories padded to one length.
+
+It needs torch alone, so it runs in ugl's environment.
+"""
+
+import time
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+MASK, MASK_RATE = 0, 0.2
+
+
+class Histories(NamedTuple):
+    codes: Tensor  # [rows, places, fields]
+    numbers: Tensor  # [rows, places, fields]
+    padding: Tensor  # [rows, places]
+    item: Tensor  # [rows, places]
+
+
+class PaddedEncoder(nn.Module):
+    def __init__(self, codes: int, numbers: int, width: int, layers: int, heads: int, dropout: float) -> None:
+        super().__init__()
+        self.codes, self.numbers, self.head = (
+            nn.Embedding(codes, width),
+            nn.Linear(numbers, width),
+            nn.Linear(width, codes),
+        )
+        layer = nn.TransformerEncoderLayer(width, heads, 2 * width, dropout, batch_first=True, norm_first=True)
+        self.encoder = nn.TransformerEncoder(layer, layers, nn.LayerNorm(width), enable_nested_tensor=False)
+
+    def forward(self, batch: Histories) -> Tensor:
+        hidden = (torch.rand(batch.padding.shape) < MASK_RATE) & ~batch.padding
+        tokens = self.codes(batch.codes.masked_fill(hidden[..., None], MASK)).sum(2) + self.numbers(batch.numbers)
+        encoded = self.encoder(tokens, src_key_padding_mask=batch.padding)
+        return nn.functional.cross_entropy(self.head(encoded[hidden]), batch.item[hidden])
+
+
+def training_seconds(model: PaddedEncoder, batches: list[Histories]) -> float:
+    """A step on each of the ready batches, after one to warm up."""
+    optimiser = torch.optim.AdamW(model.parameters())
+
+    def step(batch: Histories) -> None:
+        optimiser.zero_grad()
+        model(batch).backward()
+        optimiser.step()
+
+    step(batches[0])
+    start = time.perf_counter()
+    for batch in batches:
+        step(batch)
+    return time.perf_counter() - start

@@ -1,0 +1,147 @@
+"""The speed benchmark's rows that time models. Neither side's imports or first, warming call are counted."""
+
+import math
+import time
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+import torch
+from experiments import ingested, test_auc
+from one_process import fit
+from peer_runner import run_peer
+from peers.padded_encoder import Histories, PaddedEncoder, training_seconds
+from speed_inputs import AS_OF, Bench, Line, count_events
+from stopwatch import seconds_of
+
+from ugl.config import Config
+from ugl.config.loading import load_config
+from ugl.data.log import EventLog, micros
+from ugl.data.tables import read_events
+from ugl.models.batch import ITEM, TokenBatch
+from ugl.models.encoder import Encoder
+from ugl.models.user_encoder import UserEncoder
+from ugl.schema.results import ModelResult
+from ugl.training.fold import SCORES, Fold
+from ugl.training.networks import NeuralMember
+from ugl.training.pretraining import pretrain_encoder
+
+# Tried in turn until one reaches the peer's AUC.
+BUDGETS = {
+    "one candidate, 75 steps": {"candidates": ["ugl+msdp"], "pretrain": {"steps": 75}, "finetune": {"steps": 75}},
+    "one candidate": {"candidates": ["ugl+msdp"]},
+    "default": {},
+}
+
+
+def _rates(work: str, size: str, ours: float, peer: str, theirs: float, target: str) -> Line:
+    return Line(work, size, f"{ours:,.0f}", f"{peer}: {theirs:,.0f}", f"{ours / theirs:.1f}x", target)
+
+
+def _pretrained(task: Path, log: EventLog, config: Config, candidate: str) -> UserEncoder:
+    return pretrain_encoder(log, micros(AS_OF), pq.read_table(task / "items.parquet"), config, candidate)[0]
+
+
+def _padded(batch: TokenBatch) -> Histories:
+    """Padded to the batch's longest history, not to the longest allowed."""
+    places = np.arange(np.bincount(batch.row, batch.real).max(), dtype=np.int64)
+    slot = (batch.summary[:, None] + places).clip(max=len(batch.row) - 1)
+    padding = places >= np.bincount(batch.row, batch.real)[:, None]
+    return Histories(*map(torch.as_tensor, (batch.codes[slot], batch.numbers[slot], padding, batch.codes[slot, ITEM])))
+
+
+def _pretraining(task: Path, config: Config) -> Line:
+    """ugl's time includes its vocabulary, tokens and batches. The peer is handed the same batches, ready."""
+    log, batches = EventLog.of(read_events(task / "events.parquet")), []
+
+    def record(module: torch.nn.Module, inputs: tuple) -> None:
+        if isinstance(module, Encoder):
+            batches.append(inputs[0])
+
+    # Seeded, so the timed run draws the very batches that this one records.
+    with torch.nn.modules.module.register_module_forward_pre_hook(record):
+        codes = _pretrained(task, log, config, "ugl").vocabulary.size
+    ours = seconds_of(partial(_pretrained, task, log, config, "ugl"))
+    shape = config.encoder
+    peer = PaddedEncoder(codes, batches[0].numbers.shape[1], shape.width, shape.layers, shape.heads, shape.dropout)
+    theirs = training_seconds(peer, list(map(_padded, batches)))
+    real = sum(np.count_nonzero(batch.event >= 0) for batch in batches)
+    size = f"width {shape.width}, layers {shape.layers}, dropout {shape.dropout:g}, up to {shape.max_tokens} tokens"
+    return _rates("pretraining, real tokens a second", size, real / ours, "padded encoder", real / theirs, "5x")
+
+
+def pretraining(bench: Bench) -> Iterator[Line]:
+    for users, config in bench.each(
+        tiny=(300, {"pretrain": {"steps": 3}}),
+        small=(3000, {"pretrain": {"steps": 150}}),
+        large=(3000, {"pretrain": {"steps": 40}, "encoder": {"layers": 2, "max_tokens": 256}}),
+    ):
+        yield _pretraining(bench.simulated(users), load_config(config))
+
+
+def _fitted_auc(task: Path, config: Config, out: Path) -> float:
+    data = ingested(task, config, out / "dataset")
+    fit(data.folder, config, out)
+    return test_auc(data, pq.read_table(out / "scorer" / SCORES)["score"].to_numpy())
+
+
+def churn(bench: Bench) -> Iterator[Line]:
+    """From the task's files to test scores. A line for each budget tried, so that the misses show too."""
+    for task in bench.churn_tasks:
+        out = bench.scratch / "churn" / task.name
+        figures = run_peer("coles", task, threads=bench.threads)
+        goal, theirs = figures["CoLES + counts"], figures["with_counts_seconds"]
+        _fitted_auc(task, load_config("smoke"), out / "warming")
+        for name, budget in BUDGETS.items():
+            start = time.perf_counter()
+            auc = _fitted_auc(task, load_config(budget), out / name)
+            ours = time.perf_counter() - start
+            shown = f"{auc:.4f} in {ours:.0f} s", f"CoLES + counts: {goal:.4f} in {theirs:.0f} s"
+            result = f"{theirs / ours:.1f}x" if auc >= goal else "not reached"
+            yield Line(f"time to the peer's test AUC: {name}", task.name, *shown, result, "5x")
+            if auc >= goal:
+                break
+
+
+def _embedding(task: Path, threads: int) -> Line:
+    """ugl starts from the Parquet file, and the peer from sorted and coded events. Neither needs training."""
+    events = partial(read_events, task / "events.parquet")
+    encoder = _pretrained(task, EventLog.of(events()), Config(), "scratch")
+    users = len(encoder.embed(events(), AS_OF))
+    ours = users / seconds_of(lambda: encoder.embed(events(), AS_OF))
+    theirs = run_peer("coles", task, threads=threads, speed_only=True)["users_per_second"]
+    return _rates("embedding, users a second", f"{users:,} users, {count_events(task)}", ours, "CoLES", theirs, "3x")
+
+
+def embed(bench: Bench) -> Iterator[Line]:
+    for users in bench.each(tiny=300, small=3000, large=60_000):
+        yield _embedding(bench.simulated(users), bench.threads)
+
+
+def _adfm_rate(task: Path) -> float:
+    """The faster of two epochs, with counts ready, as for DIN. ugl's time includes the rows' user vectors."""
+    data = ingested(task, Config(), task / "dataset")
+    rows = int(Fold(data, Config(), final=True).fitted.sum())
+    config = load_config({"adfm": {"epochs": 1, "steps": math.ceil(rows / Config().adfm.batch_size)}})
+    fold = Fold(data, config, final=True)  # a final fold is not validated on the way
+    encoder, result = _pretrained(task, fold.log, config, "scratch"), ModelResult(name="adfm", role="downstream")
+    return rows / seconds_of(partial(NeuralMember.fit, "adfm", encoder, fold, result), repeats=2)
+
+
+def adfm(bench: Bench) -> Iterator[Line]:
+    work = "ADFM training, rows a second"
+    for shapes in bench.each(
+        tiny=[(100, 50, 1000), (20, 1000, 300)],
+        small=[(1000, 50, 10_000), (500, 1000, 5000)],
+        large=[(10_000, 50, 40_000), (200, 10_000, 5000)],
+    ):
+        for users, events_each, rows in shapes:
+            task = bench.even_histories(users, events_each, rows)
+            ours, size = _adfm_rate(task), f"{users:,} histories of {events_each:,} events"
+            if events_each == 50:
+                theirs = run_peer("din", task, threads=bench.threads, speed_only=True)["rows_per_second"]
+                yield _rates(work, size, ours, "DIN", theirs, "2x")
+            else:
+                yield Line(work, size, f"{ours:,.0f}")
