@@ -60,7 +60,8 @@ def listed(request: Callable[..., Any], field: str, name: str | None = None, **a
     if name is not None:
         predicate = {"key": "display_name", "operation": "EQUALS", "stringValue": name}
         arguments["filter"] = json.dumps({"predicates": [predicate]})
-    found, token = [], ""
+    found: list[Any] = []
+    token = ""
     while True:
         page = request(page_token=token, page_size=100, sort_by="created_at asc", **arguments)
         found += getattr(page, field) or []
