@@ -61,7 +61,7 @@ def _both(row: str, fold: Fold, logits: np.ndarray) -> Figures:
 
 def tokens(task: Path, seed: int, scratch: Path) -> Figures:
     """UGL: raw events, then aggregation, then negative feedback; and IPM against uniform masking at an equal rate."""
-    base = Fold(ingested(task, Config(), scratch), Config(seed=seed))
+    base = Fold(ingested(task, scratch), Config(seed=seed))
     figures: Figures = {}
     for row, style, objective in (
         ("raw events", "events", "ugl"),
@@ -82,7 +82,7 @@ def tokens(task: Path, seed: int, scratch: Path) -> Figures:
 
 def objectives(task: Path, seed: int, scratch: Path) -> Figures:
     """MSDP against its rivals, frozen, on churn and most-used category at each horizon that the log allows."""
-    data = ingested(task, Config(), scratch)
+    data = ingested(task, scratch)
     period = Period(log_start(data.events), default_as_of(data.events))
     horizons = [days for days in HORIZONS if 4 * days < period.days]
     clock, labels = Clock.fitting(period, horizons[-1]), {}
@@ -108,7 +108,7 @@ def adfm(task: Path, seed: int, scratch: Path) -> Figures:
     """ADFM alone, built up part by part, and its selector against keeping the latest or random groups."""
     if not has_items(task):
         return {}
-    base = Fold(ingested(task, Config(), scratch), Config(seed=seed))
+    base = Fold(ingested(task, scratch), Config(seed=seed))
     encoder, figures = _pretrained(_fold(base), "ugl+msdp"), {}
     for row, settings in {
         "pooled": {"aggregate": False, "selection": "none"},

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -14,6 +15,7 @@ import pyarrow.parquet as pq
 from ugl.config import Config
 from ugl.data.dataset import Dataset
 from ugl.evaluation.metrics import auc
+from ugl.feature_repo.store_file import CHOICE_VARIABLE
 from ugl.steps.ingest import build_dataset
 from ugl.training.fold import TEST, split_codes
 
@@ -22,11 +24,13 @@ Figures = dict[str, float]
 Experiment = Callable[[Path, int, Path], Figures]
 
 
-def ingested(task: Path, config: Config, scratch: Path) -> Dataset:
+def tables(task: Path) -> tuple[list[Path], Path, Path | None]:
     items = task / "items.parquet"
-    build_dataset(
-        [task / "events.parquet"], task / "labels.parquet", items if items.exists() else None, None, config, scratch
-    )
+    return [task / "events.parquet"], task / "labels.parquet", items if items.exists() else None
+
+
+def ingested(task: Path, scratch: Path) -> Dataset:
+    build_dataset(*tables(task), None, Config(), scratch)
     return Dataset(scratch)
 
 
@@ -64,6 +68,8 @@ def main(description: str | None, experiments: dict[str, Experiment]) -> None:
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--results", type=Path, help="a folder that keeps finished results, so that a rerun resumes")
     arguments = parser.parse_args()
+    for name in ("MLFLOW_TRACKING_URI", CHOICE_VARIABLE):
+        os.environ.pop(name, None)  # a benchmark must never reach the user's own registry or feature store
     with tempfile.TemporaryDirectory() as temporary:
         store = arguments.results or Path(temporary)
         store.mkdir(parents=True, exist_ok=True)

@@ -1,41 +1,27 @@
 """The default scorer beside its peers, with all labels and with those of a tenth of the users."""
 
+import os
 import shutil
+import time
 from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
-from experiments import Figures, ingested, main, test_auc
+from experiments import Figures, main, tables
 from peer_runner import run_peer
 
-from ugl.config import Config
-from ugl.steps.adfm import adfm
-from ugl.steps.baselines import baselines
-from ugl.steps.finetune import finetune
-from ugl.steps.pretrain import pretrain
-from ugl.steps.scorer import scorer
-from ugl.training.fold import SCORES, TEST, split_codes
+import ugl
+from ugl.training.fold import TEST, split_codes
 
 FEW = 0.1
 
 
-def ugl(task: Path, seed: int, scratch: Path) -> Figures:
-    """The fitting stages of `ugl run`, with the default config."""
-    config = Config(seed=seed)
-    data, candidates = ingested(task, config, scratch / "dataset"), [scratch / name for name in config.candidates]
-    for name, out in zip(config.candidates, candidates, strict=True):
-        pretrain(data.folder, config, name, out / "pretrained")
-        finetune(data.folder, config, out / "pretrained", out)
-    baselines(data.folder, config, scratch / "trees")
-    adfm(data.folder, config, candidates, scratch / "adfm")
-    scorer(data.folder, config, [*candidates, scratch / "trees", scratch / "adfm"], scratch / "scorer")
-    rows = {"ugl": ("scorer", "score"), "ugl without pretraining": ("scorer", "without_pretraining")}
-    rows |= {f"{name}, not refitted": (name, "score") for name in ("trees", *config.candidates, "adfm")}
-    return {
-        row: test_auc(data, pq.read_table(scratch / folder / SCORES)[column].to_numpy())
-        for row, (folder, column) in rows.items()
-        if (scratch / folder / SCORES).exists()
-    }
+def default_run(task: Path, seed: int, scratch: Path) -> Figures:
+    os.environ["UGL_HOME"] = str(scratch / "home")
+    start = time.perf_counter()
+    result = ugl.run(*tables(task), config={"seed": seed})
+    models = (result.scorer, *result.models, *result.candidates)
+    return {m.name: m.test_auc for m in models if m.test_auc} | {"minutes": (time.perf_counter() - start) / 60}
 
 
 def peers(task: Path, seed: int, scratch: Path, names: tuple[str, ...] = ("trees", "coles", "din")) -> Figures:
@@ -51,8 +37,8 @@ def few_labels(task: Path, seed: int, scratch: Path) -> Figures:
     user = np.unique(labels["user_id"].to_numpy(), return_inverse=True)[1]
     kept = np.random.default_rng(seed).random(user.max() + 1)[user] < FEW
     pq.write_table(labels.filter(kept | (split_codes(labels) == TEST)), reduced / "labels.parquet")
-    return peers(reduced, seed, scratch, ("trees",)) | ugl(reduced, seed, scratch)
+    return peers(reduced, seed, scratch, ("trees",)) | default_run(reduced, seed, scratch)
 
 
 if __name__ == "__main__":
-    main(__doc__, {"ugl": ugl, "peers": peers, "few-labels": few_labels})
+    main(__doc__, {"ugl": default_run, "peers": peers, "few-labels": few_labels})

@@ -17,7 +17,8 @@ from ugl.models.layers import Table, mlp, pick, sum_by, tensor
 from ugl.models.ranker import Network, log_loss
 from ugl.models.vocabulary import CodedLog
 
-HEADS, BUCKETS, SELECTOR_EVERY, EXPLORATION = 2, 20, 4, 0.3
+HEADS, BUCKETS, SELECTOR_EVERY = 2, 20, 4
+EXPLORATION, EXPLORATION_HALF_LIFE = 0.3, 40
 
 
 class Behaviours(NamedTuple):
@@ -145,7 +146,7 @@ class Adfm(Network):
         return Shelf(pick(padded, index), np.r_[behaviours.value, -1][index], index < len(places))
 
     def select(
-        self, coded: CodedLog, moments: Rows, learn: bool = False, rng: np.random.Generator | None = None
+        self, coded: CodedLog, moments: Rows, step: int = 0, rng: np.random.Generator | None = None
     ) -> tuple[Behaviours, Tensor, np.ndarray]:
         """The long history's groups, with the gate and the rank of each. Ranks below `keep` are kept."""
         config = self.config
@@ -154,21 +155,19 @@ class Adfm(Network):
         if config.selection == "learned":
             with torch.no_grad():
                 vectors = self._embed(groups)
-            with torch.set_grad_enabled(learn):
+            with torch.set_grad_enabled(self._selects_at(step)):
                 gate = self.selector(vectors, groups.segment)
             key = gate.detach().float().logit(1e-6).cpu().numpy()
-            # Training explores: a group that is never kept could never show its worth.
-            return (
-                groups,
-                gate,
-                groups.ranks(key + EXPLORATION * rng.standard_normal(len(key), np.float32) if rng else key),
-            )
+            if rng:
+                # A group that is never kept could never show its worth. Later steps must see what scoring will.
+                key = key + EXPLORATION * 0.5 ** (step / EXPLORATION_HALF_LIFE) * rng.standard_normal(
+                    len(key), np.float32
+                )
+            return groups, gate, groups.ranks(key)
         key = -groups.age if config.selection == "latest" else np.sin(groups.age * 12.9898 + groups.codes.sum(1))
         return groups, tensor(np.full(len(key), 0.5, np.float32), self), groups.ranks(key)
 
-    def _logits(
-        self, coded: CodedLog, examples: Examples, learn: bool, rng: np.random.Generator | None
-    ) -> list[Tensor]:
+    def _logits(self, coded: CodedLog, examples: Examples, step: int, rng: np.random.Generator | None) -> list[Tensor]:
         """The main logits; with `rng`, also the twin's, which are NaN for rows with no leftovers."""
         config, item = self.config, examples.rows.item
         moments, place = examples.rows.moments()
@@ -180,7 +179,7 @@ class Adfm(Network):
         short = self.short(self._shelve(recent, recent.ranks(-recent.age), len(moments)), *asked)
         context = self.tabular(examples) + self.project(torch.cat([short, candidate.flatten(1)], 1))
 
-        groups, gate, ranks = self.select(coded, moments, learn, rng)
+        groups, gate, ranks = self.select(coded, moments, step, rng)
         if config.selection == "none":
             return [self.interest(context, self._pooled(groups, len(moments)), *asked) + self.prior]
         kept = np.flatnonzero(ranks < config.keep)
@@ -203,16 +202,15 @@ class Adfm(Network):
         return Shelf(means.view(*shape, -1), np.full(shape, -1), sizes.reshape(shape) > 0)
 
     def forward(self, coded: CodedLog, examples: Examples) -> Tensor:
-        return self._logits(coded, examples, False, None)[0]
+        return self._logits(coded, examples, 0, None)[0]
 
     def loss(self, coded: CodedLog, examples: Examples, y: Tensor, step: int, rng: np.random.Generator) -> Tensor:
-        selecting = self._selects_at(step)
-        main, *twin = self._logits(coded, examples, selecting, rng)
+        main, *twin = self._logits(coded, examples, step, rng)
         loss = log_loss(main, y)
         if not twin or not (usable := ~twin[0].isnan()).any():
             return loss
         leftover = log_loss(twin[0][usable], y[usable])
-        if not selecting:
+        if not self._selects_at(step):
             return loss + leftover
         # Leftovers that do no better than the base rate are useless enough; unbounded, they would be made to mislead.
         return loss - self.config.adversary * leftover.minimum(log_loss(self.prior.expand_as(y)[usable], y[usable]))
