@@ -82,7 +82,7 @@ def pretraining(bench: Bench) -> Iterator[Line]:
 
 
 def _fitted_auc(task: Path, config: Config, out: Path) -> float:
-    data = ingested(task, config, out / "dataset")
+    data = ingested(task, out / "dataset")
     fit(data.folder, config, out)
     return test_auc(data, pq.read_table(out / "scorer" / SCORES)["score"].to_numpy())
 
@@ -122,7 +122,7 @@ def embed(bench: Bench) -> Iterator[Line]:
 
 def _adfm_rate(task: Path) -> float:
     """The faster of two epochs, with counts ready, as for DIN. ugl's time includes the rows' user vectors."""
-    data = ingested(task, Config(), task / "dataset")
+    data = ingested(task, task / "dataset")
     rows = int(Fold(data, Config(), final=True).fitted.sum())
     config = load_config({"adfm": {"epochs": 1, "steps": math.ceil(rows / Config().adfm.batch_size)}})
     fold = Fold(data, config, final=True)  # a final fold is not validated on the way

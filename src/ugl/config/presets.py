@@ -17,4 +17,5 @@ PRESETS: dict[str, dict[str, Any]] = {
     "adfm": {"candidates": ["ugl+msdp"], "scorer": {"members": ["adfm"]}},
     "neural": {"scorer": {"members": ["encoder"]}},
     "rivals": {"candidates": list(OBJECTIVES), "finetune": {"frozen": True, "counts": False}},
-} | {name: {"candidates": [name, "scratch"]} for name in OBJECTIVES if name != "scratch"}
+    **{name: {"candidates": [name, "scratch"]} for name in OBJECTIVES if name != "scratch"},
+}

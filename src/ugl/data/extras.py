@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from ugl.data.catalog import is_text, look_up
 from ugl.data.log import positions
+from ugl.data.values import as_feature
 from ugl.schema.errors import InputError
 from ugl.schema.tables import LABEL_COLUMNS
 
@@ -28,7 +29,7 @@ class Extra(BaseModel):
         if self.table not in tables or self.name not in tables[self.table].column_names:
             where = "rows" if self.table == "labels" else self.table
             raise InputError(f"The model was trained with the column {self.name!r}, which the {where} lack. Add it.")
-        column = tables[self.table][self.name]
+        column = as_feature(tables[self.table][self.name])
         if self.values is not None:
             return positions(column, pa.array(self.values, pa.string())) + 1
         try:

@@ -88,15 +88,15 @@ def user_counts(log: EventLog, rows: Rows, actions: dict[str, int]) -> Columns:
     yield "return_rate", events.faded(values=kinds == RETURN) / (items + 1)
     yield "new_item_share", events.faded(30 * DAY, kinds == FIRST_USE) / (events.faded(30 * DAY) + 1)
 
-    totals = {half_life: events.faded(half_life * DAY) + 1 for half_life in (0.1, 7, 60)}
+    totals = {memory: events.faded(memory * DAY) + 1 for memory in (0.1, 7, 60)}
     for name, code in actions.items():
         done = events.where(log.action[events.event] == code)
         yield f"{name}/count", done.count
         yield f"{name}/age", done.age() / MINUTE
         yield f"{name}/events_since", events.end - done.back(np.flatnonzero(log.action[events.event] == code))
         yield f"{name}/per_item", done.count / (items + 3)
-        for half_life, total in totals.items():
-            yield f"{name}/share_{half_life}d", done.faded(half_life * DAY) / total
+        for memory, total in totals.items():
+            yield f"{name}/share_{memory}d", done.faded(memory * DAY) / total
 
 
 def target_counts(log: EventLog, rows: Rows, targets: dict[str, np.ndarray], actions: dict[str, int]) -> Columns:

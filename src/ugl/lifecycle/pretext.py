@@ -103,11 +103,10 @@ def pretext_rows(
     else:
         # What users chose, against items that labelled users passed over at about the same time.
         chosen = events_among(outcome.actions[log.action], round(size * y.mean()))
-        passed = like[y == 0]
-        passed = passed[np.argsort(passed.ts, kind="stable")]
+        passed = np.flatnonzero(y == 0)[np.argsort(like.ts[y == 0], kind="stable")]
         moments = chosen[np.arange(len(chosen)).repeat(min(max(round(1 / y.mean()) - 1, 1), 20))]
-        near = passed.ts.searchsorted(moments.ts)
-        other = passed.item[rng.integers((near - NEIGHBOURS).clip(0), (near + NEIGHBOURS).clip(max=len(passed)))]
+        near = like.ts[passed].searchsorted(moments.ts)
+        other = like.item[passed[rng.integers((near - NEIGHBOURS).clip(0), (near + NEIGHBOURS).clip(max=len(passed)))]]
         rows = Rows(np.r_[chosen.user, moments.user], np.r_[chosen.ts, moments.ts], np.r_[chosen.item, other])
     rows = rows[np.sort(rng.permutation(len(rows))[:size])]
     events = _own_events(log, rows)

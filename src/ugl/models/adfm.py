@@ -192,7 +192,7 @@ class Adfm(Network):
             left, places = left[places < config.keep], places[places < config.keep]
             shelf = self._shelve(groups.take(left), places, len(moments), 1 - pick(gate, left))
             twin = self.adversary(context.detach(), shelf, *asked) + self.prior
-            logits.append(twin.masked_fill(tensor(~shelf.real.any((1, 2))[place], self), torch.nan))
+            logits.append(twin.masked_fill(tensor(shelf.real.sum((1, 2))[place] == 0, self), torch.nan))
         return logits
 
     def _pooled(self, groups: Behaviours, moments: int) -> Shelf:

@@ -91,9 +91,9 @@ class NeuralMember:
     def shared_encoder(self) -> UserEncoder:
         """The encoder that others get: the pretrained one or, if there was no pretraining, the fitted one."""
         info = self.encoder.info
-        return (
-            self.encoder if info.config.terms(info.candidate) else replace(self.encoder, network=self.network.encoder)
-        )
+        if isinstance(self.network, Ranker) and not info.config.terms(info.candidate):
+            return replace(self.encoder, network=self.network.encoder)
+        return self.encoder
 
     def predict(self, coded: CodedLog, examples: Examples) -> np.ndarray:
         return self.network.predict(coded, _inputs(self.name, self.encoder, coded, examples))

@@ -78,7 +78,8 @@ class Forest:
             if fold.final:
                 boosters.append(lightgbm.train(shared | params, rows, round(1.15 * result.chosen[shape])))
                 continue
-            booster, curve = lightgbm.Booster(shared | params, rows), []
+            booster = lightgbm.Booster(shared | params, rows)
+            curve: list[float] = []
             booster.add_valid(valid, "valid")
             while len(curve) < min(settings.max_rounds, _best_round(curve) + PATIENCE):
                 booster.update()
