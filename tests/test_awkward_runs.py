@@ -3,8 +3,9 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
-from logs import command, play_log, saved
+from logs import command, impressions, play_log, saved
 
 
 def run(folder, events, **config):
@@ -29,3 +30,20 @@ def test_clicks_alone_with_a_bot_odd_names_and_side_tasks(tmp_path, home):
     report = run(tmp_path, log, task={"kind": "sampled_clicks", "side_tasks": sides})
     assert "sampled negatives" in report and "category_5d" in report
     assert "<script>alert" not in report
+
+
+def test_a_million_items_labels_of_strangers_and_a_candidate_that_diverges(tmp_path, home):
+    rng, size = np.random.default_rng(0), 1_000_000
+    times = pd.Timestamp("2026-01-01") + pd.to_timedelta(rng.integers(60 * 86_400, size=size), unit="s")
+    log = pd.DataFrame({"user_id": rng.integers(20_000, size=size), "item_id": np.arange(size), "ts": times})
+    labels = impressions(log, rows=1500)
+    labels.loc[::3, "user_id"] += 1_000_000
+    settings = {"preset": "smoke", "pretrain": {"learning_rate": 1e30}, "scorer": {"members": ["encoder", "adfm"]}}
+    files = {"events": saved(tmp_path / "log.parquet", log), "labels": saved(tmp_path / "labels.parquet", labels)}
+    files["config"] = saved(tmp_path / "config.json", json.dumps(settings))
+    done = command("run", "--json", *(f"--{name}={path}" for name, path in files.items()))
+    assert done.code == 0, done.err
+    result = json.loads(done.out)
+    failures = {candidate["name"]: candidate["failure"] for candidate in result["candidates"]}
+    assert "not finite" in failures["ugl+msdp"] and result["winner"] == "scratch"
+    assert not result["promoted"], "the labels are random"

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 import pytest
 import yaml
 from conftest import UGL, reuse_stages
-from services import PASSWORD, free_port, mlflow_server, redis
+from services import PASSWORD, free_port, mlflow_server, redis, s3
 
 import ugl
 from ugl.cli import main
@@ -137,6 +137,22 @@ def test_services_that_are_away_stop_a_run_which_resumes_when_they_return(smoke_
             answers = served(smoke_run)[1]
             assert "MLflow" in failure(mlflow, "Evaluate")
             assert ugl.lookup([answer["user_id"] for answer in answers]) == answers
+
+
+def test_storage_that_goes_away_fails_the_run_and_promotes_nothing(smoke_run, trained, tmp_path, monkeypatch):
+    with s3(tmp_path / "s3") as storage:
+        online = {"type": "sqlite", "path": str(tmp_path / "online.db")}
+        store = {"project": "ugl", "provider": "local", "registry": "registry.db", "online_store": online}
+        store |= {"ugl_snapshots": f"{storage.url}/snapshots", "entity_key_serialization_version": 3}
+        (tmp_path / "feature_store.yaml").write_text(yaml.dump(store))
+        for name, value in (storage.env | {"FEAST_FS_YAML_FILE_PATH": str(tmp_path / "feature_store.yaml")}).items():
+            monkeypatch.setenv(name, value)
+        run = start(*smoke_run.arguments)
+        assert "Publish" in titles(run)
+        storage.stop()
+        message = run.stderr.read()
+    assert run.wait() == 1 and "Traceback" not in message and PASSWORD not in message
+    assert "snapshots" in message and Registry().champion() is None
 
 
 def test_a_pod_without_services_says_so_before_it_reads_data(home, monkeypatch, capfd):
