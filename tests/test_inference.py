@@ -104,6 +104,11 @@ def test_the_pyfunc_encoder_equals_embed_and_wants_ids_as_text(events, pyfunc):
         encoder.predict(events[:2].assign(user_id=7.0))
 
 
+def test_a_loaded_model_does_not_hide_the_installed_ugl(pyfunc):
+    pyfunc("encoder")
+    assert not [entry for entry in sys.path if entry.endswith("ugl.zip")]
+
+
 def test_the_pyfunc_scorer_equals_predict(events, rows, pyfunc):
     scorer, asked = pyfunc("scorer"), rows.drop(columns="label").assign(record="row")
     found = scorer.predict(pd.concat([events.assign(record="event"), asked]))

@@ -24,11 +24,14 @@ REQUIREMENTS = "mlflow duckdb lightgbm numba numpy pandas pyarrow pydantic pyyam
 # The model carries the library's source, for environments without ugl. An installed ugl comes first.
 ENTRY_POINT = """\
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import mlflow
 
-sys.path.append(str(Path(__file__).with_name("ugl.zip")))
+# Even at the end of the path, the copy would hide an editable install.
+if not find_spec("ugl"):
+    sys.path.append(str(Path(__file__).with_name("ugl.zip")))
 
 from ugl.integrations.pyfunc import {model}
 
