@@ -52,7 +52,8 @@ def plain_tokens(log, as_of, config):
 
 @pytest.mark.parametrize("config", [LifecycleConfig(), UNEVEN])
 @pytest.mark.parametrize("seed", range(12))
-def test_tokens_equal_a_plain_loop(seed, config):
+def test_tokens_equal_a_plain_loop(seed, config, monkeypatch):
+    monkeypatch.setattr("ugl.lifecycle.tokens.SHARD_EVENTS", 50)
     log, as_of = random_events(seed, size=1 + 40 * seed), instant(int(at(6.5 * seed)))
     tokens = [tuple(token.values()) for token in token_table(log, as_of, config).to_pylist()]
     assert tokens == plain_tokens(log, as_of, config)
@@ -79,6 +80,13 @@ def test_a_cut_history_keeps_its_most_recent_tokens(limit, config):
         return [sorted(part, reverse=True) for part in np.split(recency, tokens.offsets[1:-1])]
 
     assert recencies(tokenize(rows, limit)) == [whole[:limit] for whole in recencies(tokenize(rows))]
+
+
+def test_a_log_of_thousands_of_users_is_sorted_whole():
+    log = EventLog.of(
+        random_events(0, size=20_000).set_column(0, "user_id", pa.array((np.arange(20_000) % 2001).astype(str)))
+    )
+    assert np.lexsort((log.pair, log.ts, log.user)).tolist() == list(range(20_000))
 
 
 def test_segments_sort_like_numpy():

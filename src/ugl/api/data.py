@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from ugl.config.loading import ConfigSource, load_config
 from ugl.data.reader import each_source
-from ugl.data.tables import TableSource, default_as_of, parse_time, read_events
+from ugl.data.tables import TableSource, decoded, default_as_of, parse_time, read_events
 from ugl.schema.errors import InputError
 from ugl.schema.home import create_home
 from ugl.schema.validation import Validation
@@ -55,6 +55,11 @@ def validate(
 
 def tokens(events: TableSource, as_of: str | datetime | None = None, *, config: ConfigSource = None) -> pa.Table:
     """Every user's action, lost and silence tokens, from the events before `as_of` (by default, the whole log)."""
+    return decoded(encoded_tokens(events, as_of, config))
+
+
+def encoded_tokens(events: TableSource, as_of: str | datetime | None, config: ConfigSource) -> pa.Table:
+    """With dictionary-encoded text, which takes half the memory and is written faster."""
     settings = load_config(config)
     moment = None if as_of is None else parse_time(as_of, settings.input)
     table = read_events(events, settings.input)

@@ -56,10 +56,11 @@ def _validate(arguments: argparse.Namespace) -> None:
 
 
 def _tokens(arguments: argparse.Namespace) -> None:
+    from ugl.api.data import encoded_tokens
     from ugl.data.output import check_destination, write_table
 
     check_destination(arguments.out)
-    write_table(ugl.tokens(arguments.events, arguments.as_of, config=arguments.config), arguments.out)
+    write_table(encoded_tokens(arguments.events, arguments.as_of, arguments.config), arguments.out)
 
 
 def _simulate(arguments: argparse.Namespace) -> None:

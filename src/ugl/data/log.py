@@ -1,17 +1,20 @@
 """The event log as sorted integer arrays, for compiled kernels."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ugl.data.segments import group_order, search_segments, sort_segments
+from ugl.data.segments import group_order, kernel, search_segments, sort_segments
 from ugl.schema.tables import TIME
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_EVENT_COLUMNS = ("ts", "action", "item", "source")
 
 
 def micros(moment: datetime) -> int:
@@ -38,6 +41,28 @@ def _encode(column: pa.ChunkedArray, *more: pa.Array | pa.ChunkedArray | None) -
     names = pa.concat_arrays([seen, *(part.cast(pa.string()).unique() for part in more if part is not None)])
     names = names.unique().sort()
     return names, positions(seen, names)[encoded.indices.to_numpy()]
+
+
+@kernel
+def _arranged(
+    order: np.ndarray,
+    offsets: np.ndarray,
+    ts: np.ndarray,
+    action: np.ndarray,
+    item: np.ndarray,
+    source: np.ndarray,
+    items: int,
+    sources: int,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The columns by user and then sorted. A thousand users at a time, so that nothing else the log's size is made."""
+    out = np.empty(len(ts), np.int64), np.empty_like(order), np.empty_like(order), np.empty_like(order)
+    for user in range(0, len(offsets) - 1, 1000):
+        bounds = offsets[user : user + 1001]
+        part = slice(bounds[0], bounds[-1])
+        t, a, i, s = ts[order[part]], action[order[part]], item[order[part]], source[order[part]]
+        within = sort_segments(bounds - bounds[0], t, (a.astype(np.int64) * items + i) * sources + s)
+        out[0][part], out[1][part], out[2][part], out[3][part] = t[within], a[within], i[within], s[within]
+    return out
 
 
 @dataclass(frozen=True)
@@ -88,11 +113,8 @@ class EventLog:
         actions, action = _encode(events["action"])
         sources, source = _encode(events["source"])
         order, offsets = group_order(user, len(users))
-        ts = times(events["ts"])[order]
-        behaviour = ((action.astype(np.int64) * len(items) + item) * len(sources) + source)[order]
-        within = sort_segments(offsets, ts, behaviour)
-        order = order[within]
-        return cls(users, actions, items, sources, offsets, ts[within], action[order], item[order], source[order])
+        columns = _arranged(order, offsets, times(events["ts"]), action, item, source, len(items), len(sources))
+        return cls(users, actions, items, sources, offsets, *columns)
 
     def __len__(self) -> int:
         return len(self.ts)
@@ -109,8 +131,16 @@ class EventLog:
     def where(self, keep: np.ndarray) -> Self:
         """The events marked in `keep`, under the same codes."""
         kept = np.flatnonzero(keep)
-        columns = {name: getattr(self, name)[kept] for name in ("ts", "action", "item", "source")}
+        columns = {name: getattr(self, name)[kept] for name in _EVENT_COLUMNS}
         return replace(self, offsets=np.searchsorted(kept, self.offsets), **columns)
+
+    def shards(self, events: int) -> Iterator[Self]:
+        """Whole users, in order, with about so many events at a time. Users' codes count from each shard's first."""
+        cuts = np.unique(self.offsets.searchsorted(np.arange(events, len(self), events)))
+        for first, end in pairwise([0, *cuts[cuts < len(self.users)], len(self.users)]):
+            offsets = self.offsets[first : end + 1]
+            columns = {name: getattr(self, name)[offsets[0] : offsets[-1]] for name in _EVENT_COLUMNS}
+            yield replace(self, users=self.users[first:end], offsets=offsets - offsets[0], **columns)
 
     def before(self, moment: int) -> Self:
         return self.where(self.ts < moment)

@@ -47,7 +47,7 @@ def read_events(source: TableSource, config: InputConfig = DEFAULT) -> pa.Table:
 
 def read_rows(source: TableSource, config: InputConfig = DEFAULT) -> pa.Table:
     """Rows to answer: all of them, in order, with their other columns."""
-    return _decoded(Reader(source, ROW_LAYOUT, config).read().table)
+    return decoded(Reader(source, ROW_LAYOUT, config).read().table)
 
 
 def read_attributes(source: TableSource, key: Key, config: InputConfig = DEFAULT) -> pa.Table:
@@ -82,7 +82,7 @@ def event_reading(source: TableSource, config: InputConfig) -> EventReading:
 def label_reading(source: TableSource, config: InputConfig) -> Reading:
     reading = Reader(source, LABEL_LAYOUT, config).read()
     fixed = LABEL_LAYOUT.columns
-    table = _decoded(reading.table)
+    table = decoded(reading.table)
     columns = {name: table[name] for name in fixed if name in table.column_names}
     context = {name: as_feature(table[name]) for name in sorted(table.column_names) if name not in fixed}
     return Reading(pa.table(columns | _not_empty(context)), reading.set_aside)
@@ -91,7 +91,7 @@ def label_reading(source: TableSource, config: InputConfig) -> Reading:
 def attribute_reading(source: TableSource, key: Key, config: InputConfig) -> Reading:
     """One row per ID, in order, with names in snake case."""
     reading = Reader(source, ATTRIBUTE_LAYOUTS[key], config).read()
-    table = _decoded(reading.table)
+    table = decoded(reading.table)
     attributes = {}
     for name in table.column_names:
         column, snake = table[name], re.sub(r"\W+", "_", name.casefold()).strip("_")
@@ -114,7 +114,7 @@ def _not_empty(columns: dict[str, pa.ChunkedArray]) -> dict[str, pa.ChunkedArray
     return {name: column for name, column in columns.items() if column.null_count < len(column)}
 
 
-def _decoded(table: pa.Table) -> pa.Table:
+def decoded(table: pa.Table) -> pa.Table:
     def plain(kind: pa.DataType) -> pa.DataType:
         if pa.types.is_dictionary(kind):
             return plain(kind.value_type)

@@ -1,7 +1,9 @@
 """Action, lost and silence tokens for any batch of (user, as-of) rows."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -17,6 +19,7 @@ KINDS = ("action", "lost", "silence")
 ACTION, LOST, SILENCE = range(3)
 NEVER = 2**62  # a gap that no log holds
 NO_MERGING = -1
+SHARD_EVENTS = 250_000  # few enough for a shard's arrays to stay in the processor's cache
 
 
 class Tokens(NamedTuple):
@@ -152,23 +155,28 @@ class Tokenizer:
         )
 
 
-def token_table(events: pa.Table, as_of: datetime, config: LifecycleConfig) -> pa.Table:
-    """Every user's tokens, ordered by user, start, kind, action and item."""
-    log = EventLog.of(events)
-    rows = log.everyone(micros(as_of))
+def _token_batch(log: EventLog, as_of: int, config: LifecycleConfig) -> pa.RecordBatch:
+    rows = log.everyone(as_of)
     tokens = Tokenizer.lifecycle(log, config)(rows)
     tiebreak = tokens.kind * np.int64(len(log.actions) * len(log.items)) + log.pair[tokens.event]
     order = sort_segments(tokens.offsets, tokens.start, tiebreak)
     event, kind = tokens.event[order], tokens.kind[order]
-    silent = kind == SILENCE
-    return pa.table(
+    named, silent = pa.DictionaryArray.from_arrays, kind == SILENCE
+    return pa.record_batch(
         {
-            "user_id": log.users.take(np.repeat(rows.user, np.diff(tokens.offsets))),
-            "kind": pa.array(KINDS).take(kind),
-            "action": log.actions.take(pa.array(log.action[event], mask=silent)),
-            "item_id": log.items.take(pa.array(log.item[event], mask=silent)),
+            "user_id": named(np.repeat(rows.user, np.diff(tokens.offsets)), log.users),
+            "kind": named(kind, pa.array(KINDS)),
+            "action": named(log.action[event], log.actions, mask=silent),
+            "item_id": named(log.item[event], log.items, mask=silent),
             "start": pa.array(tokens.start[order], TIME),
             "end": pa.array(tokens.end[order], TIME),
             "freq": tokens.freq[order].astype(np.int64),
         }
     )
+
+
+def token_table(events: pa.Table, as_of: datetime, config: LifecycleConfig) -> pa.Table:
+    """Every user's tokens, ordered by user, start, kind, action and item. Text is dictionary-encoded."""
+    tokenize = partial(_token_batch, as_of=micros(as_of), config=config)
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        return pa.Table.from_batches(pool.map(tokenize, EventLog.of(events).shards(SHARD_EVENTS)))
