@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -11,11 +10,11 @@ from statistics import fmean, stdev
 
 import numpy as np
 import pyarrow.parquet as pq
+from isolation import forget_services
 
 from ugl.config import Config
 from ugl.data.dataset import Dataset
 from ugl.evaluation.metrics import auc
-from ugl.feature_repo.store_file import CHOICE_VARIABLE
 from ugl.steps.ingest import build_dataset
 from ugl.training.fold import TEST, split_codes
 
@@ -68,8 +67,7 @@ def main(description: str | None, experiments: dict[str, Experiment]) -> None:
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--results", type=Path, help="a folder that keeps finished results, so that a rerun resumes")
     arguments = parser.parse_args()
-    for name in ("MLFLOW_TRACKING_URI", CHOICE_VARIABLE):
-        os.environ.pop(name, None)  # a benchmark must never reach the user's own registry or feature store
+    forget_services()
     with tempfile.TemporaryDirectory() as temporary:
         store = arguments.results or Path(temporary)
         store.mkdir(parents=True, exist_ok=True)

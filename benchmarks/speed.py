@@ -13,6 +13,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from isolation import forget_services
 from peer_runner import thread_limits
 
 ROWS = {
@@ -26,8 +27,6 @@ ROWS = {
     "dag": "speed_commands:dag",
     "commands": "speed_commands:other_commands",
 }
-# The runs below register and publish models, which must never reach the user's own services.
-SERVICE_VARIABLES = ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "FEAST_FS_YAML_FILE_PATH")
 
 
 def main() -> None:
@@ -42,8 +41,7 @@ def main() -> None:
     # Libraries size their thread pools as they load, so the rows are imported only after this.
     os.sched_setaffinity(0, cores[: arguments.threads])
     os.environ.update(thread_limits(arguments.threads), CUDA_VISIBLE_DEVICES="")
-    for name in SERVICE_VARIABLES:
-        os.environ.pop(name, None)
+    forget_services()
     from speed_inputs import Bench
 
     if "churn" in arguments.only and not arguments.churn:
