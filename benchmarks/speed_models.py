@@ -46,9 +46,9 @@ def _pretrained(task: Path, log: EventLog, config: Config, candidate: str) -> Us
 
 def _padded(batch: TokenBatch) -> Histories:
     """Padded to the batch's longest history, not to the longest allowed."""
-    places = np.arange(np.bincount(batch.row, batch.real).max(), dtype=np.int64)
-    slot = (batch.summary[:, None] + places).clip(max=len(batch.row) - 1)
-    padding = places >= np.bincount(batch.row, batch.real)[:, None]
+    lengths = np.diff(batch.offsets)[:, None]
+    places = np.arange(lengths.max())
+    slot, padding = (batch.offsets[:-1, None] + places).clip(max=len(batch.row) - 1), places >= lengths
     return Histories(*map(torch.as_tensor, (batch.codes[slot], batch.numbers[slot], padding, batch.codes[slot, ITEM])))
 
 

@@ -52,7 +52,7 @@ def test_no_visible_token_gives_a_hidden_item_away(long_tail):
     masked, targets = Masker(long_tail, 0.5)(batch, np.random.default_rng(0))
     hidden = set(zip(batch.row[targets], batch.codes[targets, ITEM], strict=True))
     assert len(hidden) > 100
-    assert not hidden & set(zip(masked.row[masked.real], masked.codes[masked.real, ITEM], strict=True))
+    assert not hidden & set(zip(masked.row, masked.codes[:, ITEM], strict=True))
 
 
 @pytest.mark.parametrize("cutoff_day", [0.7, 3, 40, 100])

@@ -4,7 +4,8 @@ OBJECTIVES: dict[str, dict[str, float]] = {
     "scratch": {},
     "ugl": {"masked_by_rarity": 1},
     "msdp": {"prompted_occurrence": 1, "consistency": 0.1},
-    "ugl+msdp": {"masked_by_rarity": 0.3, "prompted_occurrence": 1, "consistency": 0.1},
+    # In this order, the masked term reuses the outputs that the regulariser has computed.
+    "ugl+msdp": {"prompted_occurrence": 1, "consistency": 0.1, "masked_by_rarity": 0.3},
     "bert4rec": {"masked_uniformly": 1},
     "ptum": {"masked_uniformly": 1, "next_events": 1},
     "userbert": {"masked_uniformly": 1, "period_contrast": 1},

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from ugl.config.modelling import LifecycleConfig
 from ugl.data.log import EventLog, Rows, micros
-from ugl.data.segments import kernel, sort_segments
+from ugl.data.segments import kernel, search_segments, sort_segments
 from ugl.schema.tables import DAY, TIME
 
 KINDS = ("action", "lost", "silence")
@@ -147,9 +147,11 @@ class Tokenizer:
         lost_after, silence_after = lost_thresholds(log, config), span(config.silence_after_days)
         return cls(log, runs, lost_after, silence_after, int(lost_after.max(initial=silence_after)))
 
-    def __call__(self, rows: Rows, limit: int = NEVER) -> Tokens:
-        """Each row's `limit` most recent tokens, from the latest event backwards."""
+    def __call__(self, rows: Rows, limit: int = NEVER, since: np.ndarray | None = None) -> Tokens:
+        """Each row's `limit` most recent tokens, from the latest event backwards to the time `since`."""
         first, end = self.log.spans(rows)
+        if since is not None:
+            first = search_segments(self.log.ts, first, end, since)
         return _tokenize(
             self.log.ts, self.runs, self.lost_after, self.silence_after, self.reach, first, end, rows.ts, limit
         )

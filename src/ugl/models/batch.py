@@ -1,19 +1,19 @@
-"""Token histories laid out for the encoder, grouped by length so that little is padding."""
+"""Token histories laid out for the encoder, end to end and without padding."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from ugl.data.log import Rows
-from ugl.data.segments import ragged
+from ugl.data.segments import kernel
 from ugl.lifecycle.counts import MINUTE
-from ugl.lifecycle.tokens import SILENCE
+from ugl.lifecycle.tokens import SILENCE, Tokens
 from ugl.models.vocabulary import FIRST_KIND, SUMMARY, CodedLog
 
 KIND, ACTION, SOURCE, ITEM = range(4)  # columns of `codes`; the item's levels follow
 START, END, DURATION, FREQ = range(4)  # columns of `numbers`
-LENGTH_RATIO = 1.5  # the most by which histories of one group differ
 
 
 def age_scale(age: np.ndarray) -> np.ndarray:
@@ -29,48 +29,58 @@ def bucket(scaled: np.ndarray, buckets: int) -> np.ndarray:
     return (scaled * buckets).astype(np.int64).clip(max=buckets - 1)
 
 
+@kernel
+def _slots(
+    tokens: Tokens, as_of: np.ndarray, columns: tuple[np.ndarray, ...], names: tuple[np.ndarray, ...], item: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Codes, unscaled numbers and events. `names` and `item` turn the log's `columns` into embedding rows."""
+    slots = len(tokens.event) + len(as_of)
+    codes, numbers = np.zeros((slots, ITEM + item.shape[1]), np.int64), np.zeros((slots, 4), np.float32)
+    events = np.full(slots, -1)
+    for row, now in enumerate(as_of):
+        codes[tokens.offsets[row] + row, KIND] = SUMMARY
+        for token in range(tokens.offsets[row], tokens.offsets[row + 1]):
+            slot, event, start, end = token + row + 1, tokens.event[token], tokens.start[token], tokens.end[token]
+            events[slot], codes[slot, KIND], numbers[slot, FREQ] = (
+                event,
+                FIRST_KIND + tokens.kind[token],
+                tokens.freq[token],
+            )
+            numbers[slot, START], numbers[slot, END], numbers[slot, DURATION] = now - start, now - end, end - start
+            if tokens.kind[token] != SILENCE:
+                codes[slot, ACTION], codes[slot, SOURCE] = names[0][columns[0][event]], names[1][columns[1][event]]
+                for level in range(item.shape[1]):
+                    codes[slot, ITEM + level] = item[columns[2][event], level]
+    return codes, numbers, events
+
+
 @dataclass(frozen=True)
 class TokenBatch:
     """One flat run of slots. Each history opens with a summary slot, so that none is empty."""
 
     codes: np.ndarray  # [slots, fields]
     numbers: np.ndarray  # [slots, 4]
-    real: np.ndarray  # [slots], False on padding
-    event: np.ndarray  # [slots], -1 on padding and summaries
-    row: np.ndarray  # [slots]
-    summary: np.ndarray  # [rows], each history's first slot
-    groups: list[tuple[int, int]]  # (histories, length) of each block of slots
+    event: np.ndarray  # [slots], -1 on summaries
+    offsets: np.ndarray  # [rows + 1]
 
     @classmethod
     def of(cls, coded: CodedLog, rows: Rows) -> Self:
         log, tokens = coded.log, coded.tokens(rows, coded.config.encoder.max_tokens)
-        lengths = np.diff(tokens.offsets) + 1
-        order = np.argsort(-lengths, kind="stable")
-        rungs = (np.log(lengths.max() / lengths[order]) / np.log(LENGTH_RATIO)).astype(int)
-        _, first, sizes = np.unique(rungs, return_index=True, return_counts=True)
-        longest = lengths[order[first]]
-        padded = np.repeat(longest, sizes)
-        summary = np.empty(len(rows), np.int64)
-        summary[order] = padded.cumsum() - padded
+        columns, names = (log.action, log.source, log.item), (coded.action, coded.source)
+        codes, raw, event = _slots(tokens, rows.ts, columns, names, coded.item)
+        numbers = age_scale(raw)
+        numbers[:, FREQ] = count_scale(raw[:, FREQ])
+        return cls(codes, numbers, event, tokens.offsets + np.arange(len(rows) + 1))
 
-        row, place = ragged(tokens.offsets)
-        slot, event, as_of = summary[row] + 1 + place, tokens.event, rows.ts[row]
-        named = np.column_stack(
-            [coded.action[log.action[event]], coded.source[log.source[event]], coded.item[log.item[event]]]
-        )
-        codes = np.zeros((padded.sum(), 1 + named.shape[1]), np.int64)
-        codes[summary, KIND], codes[slot, KIND] = SUMMARY, FIRST_KIND + tokens.kind
-        codes[slot, ACTION:] = named * (tokens.kind != SILENCE)[:, None]
-        numbers = np.zeros((len(codes), 4), np.float32)
-        ages = np.column_stack([as_of - tokens.start, as_of - tokens.end, tokens.end - tokens.start])
-        numbers[slot, :FREQ], numbers[slot, FREQ] = age_scale(ages), count_scale(tokens.freq)
-        events = np.full(len(codes), -1)
-        events[slot] = event
-        groups = list(zip(sizes.tolist(), longest.tolist(), strict=True))
-        return cls(codes, numbers, codes[:, KIND] > 0, events, np.repeat(order, padded), summary, groups)
+    @cached_property
+    def row(self) -> np.ndarray:
+        return np.arange(len(self.offsets) - 1).repeat(np.diff(self.offsets))
 
     def without(self, slots: np.ndarray) -> Self:
-        return replace(self, real=self.real & ~(slots & (self.event >= 0)))
+        kept = np.flatnonzero(~slots | (self.event < 0))
+        return type(self)(
+            *(x.take(kept, 0) for x in (self.codes, self.numbers, self.event)), kept.searchsorted(self.offsets)
+        )
 
     def forgetting(self, unknown_item: int, rng: np.random.Generator) -> Self:
         """With a few items made unknown, so that the code of unseen items is trained."""

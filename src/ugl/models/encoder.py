@@ -1,23 +1,17 @@
 """The bidirectional Transformer that turns a token history into a user vector."""
 
-from typing import NamedTuple
-
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from ugl.config.modelling import EncoderConfig
 from ugl.data.log import Rows
+from ugl.models.attention import Links, fused_self_attention, mix, scores, softmax
 from ugl.models.batch import TokenBatch
-from ugl.models.layers import Scales, Table, pick, sum_by, tensor
+from ugl.models.layers import Scales, Table, has_fast_bf16, in_batches, pick, sum_by, tensor
 from ugl.models.vocabulary import CodedLog
 
-ROWS_AT_ONCE = 512
-
-
-class Encoding(NamedTuple):
-    slots: Tensor  # [slots, width]
-    users: Tensor  # [rows, width]
+ROWS_AT_ONCE = 256
 
 
 class Block(nn.Module):
@@ -36,14 +30,73 @@ class Block(nn.Module):
             nn.Dropout(config.dropout),
         )
 
-    def forward(self, slots: Tensor, masks: list[Tensor]) -> Tensor:
-        attended = []
-        for group, mask in zip(self.project(slots).split([mask.numel() for mask in masks]), masks, strict=True):
-            query, key, value = group.view(len(mask), mask.shape[-1], 3, self.heads, -1).transpose(1, 3).unbind(2)
-            mixed = nn.functional.scaled_dot_product_attention(query, key, value, mask)
-            attended.append(mixed.transpose(1, 2).reshape(len(group), -1))
-        slots = slots + self.merge(torch.cat(attended))
-        return slots + self.feed(slots)
+    def forward(
+        self, slots: Tensor, batch: TokenBatch, links: Links | None, wanted: np.ndarray | None = None
+    ) -> Tensor:
+        """The output of every slot, or of the `wanted` ones alone. Without links, attention is the GPU's."""
+        norm, linear = self.project
+        lowered = self.training and has_fast_bf16(slots.device)
+        asking = normed = norm(slots).to(torch.bfloat16 if lowered else slots.dtype)
+        if wanted is not None:
+            slots, asking = pick(slots, wanted), pick(normed, wanted)
+        with torch.autocast(slots.device.type, torch.bfloat16, enabled=lowered):
+            query, key, value = (
+                nn.functional.linear(*parts).unflatten(1, (self.heads, -1))
+                for parts in zip((asking, normed, normed), linear.weight.chunk(3), linear.bias.chunk(3), strict=True)
+            )
+            query = query * query.shape[-1] ** -0.5
+            if links is None:
+                mixed = fused_self_attention(query, key, value, batch.offsets)
+            else:
+                mixed = mix(softmax(scores(query, key, links), links), value, links)
+            slots = slots + self.merge(mixed.flatten(1))
+            return slots + self.feed(slots)
+
+
+class Encoding:
+    """A batch up to the last block, which runs when outputs are asked for: filling in masked tokens needs few."""
+
+    def __init__(self, encoder: "Encoder", batch: TokenBatch) -> None:
+        self.encoder, self.batch, self._fused = encoder, batch, encoder.table.weight.is_cuda
+        every = self._filled(np.arange(len(batch.event)))
+        self._links = None if self._fused else self._links_from(every, len(batch.event))
+        self._hidden = encoder.table(batch.codes.take(every, 0), 4) + encoder.scales(batch.numbers.take(every, 0))
+        for block in list(encoder.blocks)[:-1]:
+            self._hidden = block(self._hidden, batch, self._links)
+        self._slots: Tensor | None = None  # Python 3.11's cached_property would let one thread in at a time
+
+    def _filled(self, slots: np.ndarray) -> np.ndarray:
+        """Topped up to a round number in training: on a CPU, bf16 products are compiled anew for each shape."""
+        step = 2 ** max(len(slots).bit_length() - 5, 5) if self.encoder.training and not self._fused else 1
+        return np.concatenate([slots, np.zeros(-len(slots) % step, np.int64)])
+
+    def _links_from(self, slots: np.ndarray, real: int) -> Links:
+        links = Links.to(self.batch.offsets, self.batch.row[slots])
+        links.offsets[real:] = links.offsets[real]  # what tops up reads nothing
+        return links
+
+    @property
+    def slots(self) -> Tensor:
+        """[slots, width]"""
+        if self._slots is None:
+            hidden = self.encoder.blocks[-1](self._hidden, self.batch, self._links)
+            self._slots = self.encoder.norm(hidden[: len(self.batch.event)])
+        return self._slots
+
+    def at(self, slots: np.ndarray) -> Tensor:
+        if self._fused or self._slots is not None or not len(slots):
+            return pick(self.slots, slots)
+        wanted = self._filled(slots)
+        hidden = self.encoder.blocks[-1](self._hidden, self.batch, self._links_from(wanted, len(slots)), wanted)
+        return self.encoder.norm(hidden[: len(slots)])
+
+    @property
+    def users(self) -> Tensor:
+        """[rows, width]: halfway between the mean output and the summary's."""
+        lengths = np.diff(self.batch.offsets)
+        shares = (0.5 / lengths).astype(np.float32).repeat(lengths)
+        shares[self.batch.offsets[:-1]] += 0.5
+        return sum_by(self.slots * tensor(shares[:, None], self.encoder), self.batch.row, len(lengths))
 
 
 class Encoder(nn.Module):
@@ -55,23 +108,13 @@ class Encoder(nn.Module):
         self.norm = nn.LayerNorm(self.width)
 
     def forward(self, batch: TokenBatch) -> Encoding:
-        real = tensor(batch.real, self)
-        blocks = real.split([histories * length for histories, length in batch.groups])
-        masks = [block.view(size, 1, 1, length) for block, (size, length) in zip(blocks, batch.groups, strict=True)]
-        slots = 4 * self.table(batch.codes) + self.scales(batch.numbers)
-        for block in self.blocks:
-            slots = block(slots, masks)
-        slots = self.norm(slots)
-        share = batch.real / np.bincount(batch.row, batch.real)[batch.row]
-        mean = sum_by(slots * tensor(share.astype(np.float32), self)[:, None], batch.row, len(batch.summary))
-        return Encoding(slots, (mean + pick(slots, batch.summary)) / 2)
+        return Encoding(self, batch)
 
-    @torch.inference_mode()
     def embed(self, coded: CodedLog, rows: Rows) -> np.ndarray:
         self.eval()
         moments, place = rows.moments()
-        vectors = np.empty((len(moments), self.width), np.float32)
-        for first in range(0, len(moments), ROWS_AT_ONCE):
-            part = slice(first, first + ROWS_AT_ONCE)
-            vectors[part] = self(TokenBatch.of(coded, moments[part])).users.cpu().numpy()
-        return vectors[place]
+        if not len(moments):
+            return np.empty((0, self.width), np.float32)
+        return in_batches(lambda part: self(TokenBatch.of(coded, moments[part])).users, len(moments), ROWS_AT_ONCE)[
+            place
+        ]

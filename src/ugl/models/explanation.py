@@ -19,11 +19,13 @@ def kept_behaviours(adfm: Adfm, coded: CodedLog, rows: Rows) -> pa.Array:
     values = [[*level.values.to_pylist(), "unknown"] for level in coded.levels]
     phrases: list[list[str]] = [[] for _ in range(len(moments))]
     for first in range(0, len(moments), ROWS_AT_ONCE):
-        groups, gates, ranks = adfm.select(coded, moments[first : first + ROWS_AT_ONCE])
-        gate, kept = gates.cpu().numpy(), np.flatnonzero(ranks < adfm.config.keep)
+        part = moments[first : first + ROWS_AT_ONCE]
+        groups, gates, marked = adfm.select(coded, part)
+        gate, kept = gates.cpu().numpy(), np.flatnonzero(marked)
+        level_of, moment_of = np.divmod(groups.segment, len(part))
         for index in kept[np.argsort(-gate[kept], kind="stable")]:
-            level, action = groups.level[index], actions[coded.log.action[groups.event[index]]]
-            phrases[first + groups.segment[index] // len(levels)].append(
+            level, action = level_of[index], actions[coded.log.action[groups.event[index]]]
+            phrases[first + moment_of[index]].append(
                 f"{action} {levels[level]}={values[level][groups.value[index]]} "
                 f"({groups.count[index]}x, {groups.age[index] / DAY:.1f} days ago, gate {gate[index]:.2f})"
             )

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from ugl.lifecycle.features import Examples
 from ugl.models.batch import TokenBatch
 from ugl.models.encoder import Encoder
-from ugl.models.layers import Tabular, mlp, pick
+from ugl.models.layers import Tabular, in_batches, mlp, pick
 from ugl.models.vocabulary import CodedLog
 
 log_loss = nn.functional.binary_cross_entropy_with_logits
@@ -37,15 +37,13 @@ class Network(nn.Module):
     def loss(self, coded: CodedLog, examples: Examples, y: Tensor, step: int, rng: np.random.Generator) -> Tensor:
         raise NotImplementedError
 
-    @torch.inference_mode()
     def predict(self, coded: CodedLog, examples: Examples) -> np.ndarray:
         self.eval()
         logits = np.empty(len(examples), np.float32)
         # In the order of moments, so that rows which share a history share its encoding.
         order = np.argsort(examples.rows.moments()[1], kind="stable")
-        for first in range(0, len(order), 512):
-            part = order[first : first + 512]
-            logits[part] = self(coded, examples[part]).cpu().numpy()
+        if len(order):
+            logits[order] = in_batches(lambda part: self(coded, examples[order[part]]), len(order), 512)
         return logits
 
 
@@ -63,7 +61,7 @@ class Ranker(Network):
         moments, place = examples.rows.moments()
         batch = TokenBatch.of(coded, moments)
         user = pick(self.encoder(batch.forgetting(coded.vocabulary.unknown_item, rng) if rng else batch).users, place)
-        item = user * 0 if examples.rows.item is None else 4 * self.encoder.table(coded.candidate[examples.rows.item])
+        item = user * 0 if examples.rows.item is None else self.encoder.table(coded.candidate[examples.rows.item], 4)
         return self.match(torch.cat([user, item, user * item], 1))
 
     def forward(self, coded: CodedLog, examples: Examples) -> Tensor:

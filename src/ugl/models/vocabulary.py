@@ -47,7 +47,7 @@ class Vocabulary(Record):
     def fields(self) -> list[list[str]]:
         return [self.actions, self.sources, self.items, *self.levels.values()]
 
-    @property
+    @cached_property
     def unknown(self) -> np.ndarray:
         """Each field's "unknown" row, and last the table's size."""
         return np.cumsum([FIRST_FIELD, *(len(names) + 1 for names in self.fields)])

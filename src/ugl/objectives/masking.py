@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from torch import Tensor
 
 from ugl.lifecycle import tokens
 from ugl.models.batch import KIND, START, TokenBatch
@@ -14,7 +15,12 @@ from ugl.objectives.corpus import Corpus
 
 class Masked(NamedTuple):
     encoding: Encoding
-    targets: np.ndarray  # the slots that were hidden
+    targets: np.ndarray  # the slots of the original batch that were hidden
+
+    @property
+    def outputs(self) -> Tensor:
+        """[targets, width]"""
+        return self.encoding.at(np.flatnonzero(self.encoding.batch.codes[:, KIND] == MASKED))
 
 
 class Masker:

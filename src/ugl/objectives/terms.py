@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ugl.models.batch import END, FREQ, age_scale, bucket
-from ugl.models.layers import Scales, mlp, pick, tensor
+from ugl.models.layers import Scales, mlp, moved, pick, tensor
 from ugl.objectives.corpus import Corpus
 from ugl.objectives.masking import Masker
 from ugl.objectives.objective import Draw, TermFactory
@@ -21,7 +21,7 @@ FIXED_WINDOWS = (1 / 18, 1 / 6, 1 / 3, 2 / 3, 1)  # 5, 15, 30, 60 and 90 days, a
 
 def _cross_entropy(logits: Tensor, target: np.ndarray) -> Tensor:
     """Zero, not NaN, when nothing is asked."""
-    total = functional.cross_entropy(logits, torch.as_tensor(target, device=logits.device), reduction="sum")
+    total = functional.cross_entropy(logits, moved(target, logits.device), reduction="sum")
     return total / max(len(target), 1)
 
 
@@ -50,8 +50,8 @@ class MaskedTokens(nn.Module):
         self.name, self.numbers = NameEvents(corpus, width), nn.Linear(width, 2 * BUCKETS)
 
     def forward(self, draw: Draw) -> Tensor:
-        encoding, targets = draw.masked(self.masker)
-        hidden = pick(encoding.slots, targets)
+        masked = draw.masked(self.masker)
+        hidden, targets = masked.outputs, masked.targets
         buckets = bucket(draw.batch.numbers[targets][:, [END, FREQ]], BUCKETS)
         numbers = _cross_entropy(self.numbers(hidden).view(-1, BUCKETS), buckets.ravel())
         return self.name(draw, hidden, draw.batch.event[targets]) + numbers
@@ -136,7 +136,7 @@ class PeriodContrast(nn.Module):
     def forward(self, draw: Draw) -> Tensor:
         batch = draw.batch
         tokens = np.bincount(batch.row, batch.event >= 0)
-        later = np.arange(len(batch.row)) - batch.summary[batch.row] <= tokens[batch.row] / 2
+        later = np.arange(len(batch.row)) - batch.offsets[batch.row] <= tokens[batch.row] / 2
         both = np.flatnonzero(tokens > 1)
         halves = (self.project(pick(draw.encoder(batch.without(half)).users, both)) for half in (later, ~later))
         earlier_half, later_half = (functional.normalize(half) for half in halves)

@@ -92,6 +92,8 @@ def train(
     """
     device = best_device()
     model.to(device)
+    # Once it has freed a block this large, glibc keeps a step's arrays for the next, with no new page faults.
+    np.empty(30 * 2**20, np.uint8)
     weights = model.state_dict()
     best = {name: value.clone() for name, value in weights.items()} if validate else {}
     # The functional optimiser keeps its state in plain tensors, and spares each stage the import of torch's compiler.
@@ -112,8 +114,7 @@ def train(
             torch.cuda.manual_seed(seed)
         if not model.training:
             model.train()
-        with torch.autocast("cuda", torch.bfloat16, enabled=device.type == "cuda"):
-            loss = loss_at(step, rng)
+        loss = loss_at(step, rng)
         progress.step = step + 1
         progress.losses.append(loss.item())
         if not math.isfinite(progress.losses[-1]):
