@@ -43,7 +43,7 @@ compile: $(VENV)/.installed ## Rewrite the pipelines in infra/compiled
 lock: ## Move requirements.lock to the newest releases that pyproject.toml allows, but for torch
 	$(PYTHON) -m venv --clear build/lock
 	sh infra/install-torch.sh build/lock/bin/python cpu
-	build/lock/bin/pip install --quiet '.[dev,services]'
+	build/lock/bin/pip install --quiet '.[dev,ray,services]'
 	build/lock/bin/pip freeze --exclude ugl | sed 's/+cpu$$//' > requirements.lock
 
 image: ## Build the container image [IMAGE= TORCH=cuda BASE= BUILD_OPTIONS=]
@@ -53,7 +53,7 @@ image: ## Build the container image [IMAGE= TORCH=cuda BASE= BUILD_OPTIONS=]
 test-image: image $(VENV)/.installed-dev ## Run the DAG in the image, against S3, MLflow, PostgreSQL and Redis on loopback
 	UGL_TEST_IMAGE=$(IMAGE) $(BIN)/pytest -m image
 
-test-crds: $(VENV)/.installed-dev ## Check the Argo CD, Flux and Kubeflow resources against the CRDs in the folder CRDS=
+test-crds: $(VENV)/.installed-dev ## Check the Argo CD, Flux, KubeRay and Kubeflow resources against the CRDs in the folder CRDS=
 	UGL_TEST_CRDS='$(CRDS)' $(BIN)/pytest -m crds
 
 $(VENV)/.installed: pyproject.toml requirements.lock
@@ -64,5 +64,5 @@ $(VENV)/.installed: pyproject.toml requirements.lock
 	@touch $@
 
 $(VENV)/.installed-dev: $(VENV)/.installed
-	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[dev,services]'
+	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[dev,ray,services]'
 	@touch $@

@@ -83,21 +83,21 @@ def tokens(task: Path, seed: int, scratch: Path) -> Figures:
 def objectives(task: Path, seed: int, scratch: Path) -> Figures:
     """MSDP against its rivals, frozen, on churn and most-used category at each horizon that the log allows."""
     data = ingested(task, scratch)
-    period = Period(log_start(data.events), default_as_of(data.events))
+    period = Period(log_start(data.read_events()), default_as_of(data.read_events()))
     horizons = [days for days in HORIZONS if 4 * days < period.days]
     clock, labels = Clock.fitting(period, horizons[-1]), {}
     for kind in ("churn", "category") if data.items else ("churn",):
         for days in horizons:
             wanted = LogTask(kind=kind, horizon_days=days)
             labels[kind, days] = derive_labels(
-                data.events, wanted, clock=clock, items=data.items, max_rows=PROBE_ROWS
+                data.read_events(), wanted, clock=clock, items=data.items, max_rows=PROBE_ROWS
             ).labels
     own = {"msdp-unregularised": {"prompted_occurrence": 1}}
     config = Config(seed=seed, objectives=own, pretrain=PRETRAIN | {"max_window_days": horizons[-1]})
-    log, figures = EventLog.of(data.events), {}
+    log, figures = EventLog.of(data.read_events()), {}
     for name in (*RIVALS, *own):
         encoder = pretrain_encoder(log, micros(clock.valid_start), data.items, config, name)[0]
-        judged = {key: probe(encoder, data.events, rows) for key, rows in labels.items()}
+        judged = {key: probe(encoder, data.read_events(), rows) for key, rows in labels.items()}
         figures[name] = fmean(test for _, test in judged.values())
         figures[f"{name} (validation)"] = fmean(valid for valid, _ in judged.values())
         figures |= {f"{name}: {kind} in {days} days": test for (kind, days), (_, test) in judged.items()}

@@ -4,5 +4,5 @@ import os
 
 
 def forget_services() -> None:
-    for name in ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "FEAST_FS_YAML_FILE_PATH"):
+    for name in ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "FEAST_FS_YAML_FILE_PATH", "UGL_RAY_ADDRESS"):
         os.environ.pop(name, None)

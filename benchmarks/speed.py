@@ -26,6 +26,7 @@ ROWS = {
     "lookup": "speed_commands:lookup",
     "dag": "speed_commands:dag",
     "commands": "speed_commands:other_commands",
+    "growth": "speed_growth:growth",
 }
 
 

@@ -1,11 +1,13 @@
-# One image for every pipeline step, `ugl submit`, MLflow and the Feast server. Build it with `make image`.
+# One image for every pipeline step, `ugl submit`, MLflow, the Feast server and Ray's nodes.
+# Build it with `make image`.
 ARG BASE=python:3.11-slim-bookworm
 
 # Read apart, so that no other change to pyproject.toml installs the dependencies again.
 FROM ${BASE} AS requirements
 COPY pyproject.toml /
 RUN python3 -c 'import tomllib; project = tomllib.load(open("/pyproject.toml", "rb"))["project"]; \
-print(*project["dependencies"], *project["optional-dependencies"]["services"], sep="\n")' > /requirements.txt
+extras = project["optional-dependencies"]; \
+print(*project["dependencies"], *extras["services"], *extras["ray"], sep="\n")' > /requirements.txt
 
 FROM ${BASE} AS build
 # cpu or cuda. CUDA's libraries come with torch's wheels, and the driver with the node.

@@ -47,6 +47,9 @@ class Deployment(Settings):
         "FEAST_FS_YAML_FILE_PATH",
         "UGL_STORAGE",
         "UGL_MLFLOW_UI_URL",
+        "UGL_RAY_ADDRESS",
+        "UGL_RAY_STORAGE",
+        "UGL_RAY_TRAINERS",
         "AWS_ENDPOINT_URL",
         "AWS_REGION",
     )
@@ -55,6 +58,7 @@ class Deployment(Settings):
         "AWS_ACCESS_KEY_ID",
         "AWS_SECRET_ACCESS_KEY",
         "POSTGRES_PASSWORD",
+        "RAY_AUTH_TOKEN",
         "REDIS_PASSWORD",
     )
     schedules: Schedules = Schedules()

@@ -35,7 +35,7 @@ wait
 exit $status
 """
 _TETHERED = ("sh", "-c", _TETHER, "task")
-_CONTAINER_VARIABLES = ("AWS_", "FEAST_", "GOOGLE_", "MLFLOW_", "OMP_", "POSTGRES_", "REDIS_", "UGL_")
+_CONTAINER_VARIABLES = ("AWS_", "FEAST_", "GOOGLE_", "MLFLOW_", "OMP_", "POSTGRES_", "RAY_", "REDIS_", "UGL_")
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,9 @@ class SmokeRun:
 @pytest.fixture(scope="session", autouse=True)
 def _isolated(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        for name in [name for name in os.environ if name.startswith(("AWS_", "FEAST_FS_", "KF_PIPELINES_"))]:
+        for name in [
+            name for name in os.environ if name.startswith(("AWS_", "FEAST_FS_", "KF_PIPELINES_", "UGL_RAY_"))
+        ]:
             patch.delenv(name)
         patch.delenv("MLFLOW_TRACKING_URI", raising=False)
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")

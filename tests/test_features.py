@@ -7,6 +7,7 @@ from sklearn.metrics import roc_auc_score
 
 from ugl.data.log import EventLog, Rows
 from ugl.evaluation.metrics import auc, class_auc, log_loss, user_auc
+from ugl.lifecycle.crowd import LoggedCrowd
 from ugl.lifecycle.features import Features, FeatureSpec
 from ugl.lifecycle.pretext import closest_outcome, pretext_rows
 from ugl.lifecycle.timelines import Timelines
@@ -18,7 +19,8 @@ ITEMS = pa.table({"item_id": ["007", "7", "x", "Z", "日"], "category": ["a", "a
 
 def features_of(table, cutoff_day, items=ITEMS):
     log, cutoff = EventLog.of(table), int(at(cutoff_day))
-    return Features(FeatureSpec.fit(log.before(cutoff), cutoff, items, []), log, items)
+    spec = FeatureSpec.fit(log.before(cutoff), cutoff, items, [])
+    return Features(spec, log, items, LoggedCrowd(log, cutoff, spec.actions, items))
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -99,3 +101,17 @@ def test_metrics_agree_with_scikit_learn_and_are_none_for_one_class():
     shares = rng.dirichlet([1, 1, 1], 300)
     assert class_auc(user, shares) == pytest.approx(roc_auc_score(user, shares, multi_class="ovr", average="weighted"))
     assert auc(y * 0, score) is None and auc(y[:0], score[:0]) is None
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_popularity_equals_a_plain_loop_on_both_sides_of_the_cutoff(seed):
+    features, rng = features_of(random_events(seed, users=30), 40), np.random.default_rng(seed)
+    log, rows = features.log, Rows(np.zeros(40, int), at(rng.integers(70, size=40)), rng.integers(5, size=40))
+    examples, half_life = features(rows, {}), np.sum(log.ts < at(40)) / 30 + 1
+    clock = np.sort(log.ts).searchsorted(log.ts)
+    for level, group in (("item", np.arange(5)), ("by category", np.array([0, 0, 1, 1, -1]))):
+        found = examples.numbers[:, examples.names.index(f"all/{level}/a/share_30")]
+        for item, ts, value in zip(rows.item, rows.ts, found, strict=True):
+            seen = (group[log.item] == group[item]) & (group[item] >= 0) & (log.ts < ts)
+            faded = seen * 0.5 ** ((np.sum(log.ts < ts) - clock) / half_life)
+            assert value == pytest.approx(faded[log.action == log.actions.index("a").as_py()].sum() / (faded.sum() + 3))

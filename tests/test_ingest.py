@@ -38,8 +38,8 @@ def test_each_event_file_has_its_own_columns_source_and_zone(ingested, tmp_path)
     ]
     given = ingested([tmp_path / "logins-03.csv", tmp_path / "shop.parquet"], input={"events": entries})
     login = {"user_id": "7", "action": "login", "item_id": "item", "ts": pd.Timestamp("2026-03-02", tz="UTC")}
-    assert given.events.to_pylist()[0] == login | {"source": "game"}
-    assert given.events["source"].to_pylist().count("shop") == len(LOG)
+    assert login | {"source": "game"} in given.read_events().to_pylist()
+    assert given.read_events()["source"].to_pylist().count("shop") == len(LOG)
     named = ingested([], input={"events": [entry | {"path": str(tmp_path / entry["path"])} for entry in entries]})
     assert named.manifest == given.manifest
 
@@ -54,7 +54,7 @@ def test_neither_row_order_nor_format_changes_the_dataset(ingested, tmp_path):
     second = ingested(files, saved(tmp_path / "l.csv", words.iloc[::-1, ::-1]), saved(tmp_path / "i.csv", items[::-1]))
     assert first.manifest == second.manifest
     assert first.labels == second.labels
-    assert first.events.to_pylist() == second.events.to_pylist()
+    assert sorted(map(str, first.read_events().to_pylist())) == sorted(map(str, second.read_events().to_pylist()))
     changed = [
         ingested([LOG.assign(action=LOG["action"].mask(LOG.index == 0, "other"))], labels, items),
         ingested([LOG], labels.assign(slot=labels["slot"][::-1].to_numpy()), items),

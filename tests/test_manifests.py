@@ -31,6 +31,18 @@ def named(manifests, kind, prefix):
     return found
 
 
+def as_native(resource):
+    """Without KubeRay's CRD, a cluster's two pod templates can still be checked."""
+    if resource["kind"] != "RayCluster":
+        return resource
+    groups = resource["spec"]["headGroupSpec"], *resource["spec"]["workerGroupSpecs"]
+    names = ({"name": f"ray-{number}", "namespace": "kubeflow"} for number in range(len(groups)))
+    pods = [
+        {"apiVersion": "v1", "kind": "PodTemplate", "metadata": next(names), "template": g["template"]} for g in groups
+    ]
+    return {"apiVersion": "v1", "kind": "List", "items": pods}
+
+
 @pytest.fixture(scope="module")
 def kubectl(tmp_path_factory):
     folder, port, etcd_port = tmp_path_factory.mktemp("kubernetes"), free_port(), free_port()
@@ -72,7 +84,7 @@ def kubectl(tmp_path_factory):
 
 @pytest.mark.parametrize("overlay", OVERLAYS)
 def test_the_api_server_accepts_every_overlay_as_restricted_pods(kubectl, overlay):
-    manifests = build(KUBERNETES / "overlays" / overlay)
+    manifests = yaml.dump_all(map(as_native, yaml.safe_load_all(build(KUBERNETES / "overlays" / overlay))))
     accepted = kubectl(*DRY_RUN, manifests=manifests)
     assert accepted.returncode == 0, accepted.stderr
     assert "readinesProbe" in kubectl(*DRY_RUN, manifests=manifests.replace("readiness", "readines")).stderr
@@ -109,6 +121,17 @@ def test_an_overlay_gives_the_steps_valid_settings_and_its_own_image(overlay):
     assert job["image"] != "ugl" and {"name": "IMAGE", "value": job["image"]} in job["env"]
 
 
+def test_rays_nodes_run_the_steps_image_and_the_locked_release():
+    manifests = build(KUBERNETES / "overlays/ray")
+    cluster, (job,) = (
+        named(manifests, "RayCluster", ""),
+        named(manifests, "Job", "")["spec"]["template"]["spec"]["containers"],
+    )
+    images = {pod["template"]["spec"]["containers"][0]["image"] for pod in as_native(cluster)["items"]}
+    assert images == {job["image"]}
+    assert f"ray=={cluster['spec']['rayVersion']}" in (ROOT / "requirements.lock").read_text().split()
+
+
 def test_the_workflow_is_valid():
     workflows = (ROOT / ".github/workflows").iterdir()
     checked = subprocess.run([program("actionlint"), *workflows], capture_output=True, text=True)
@@ -122,6 +145,7 @@ def test_other_projects_resources_match_their_published_schemas(kubectl, tmp_pat
     assert any(kubectl("wait", "--for=condition=Established", "--all", "crd").returncode == 0 for _ in range(20))
     for pipeline in ("training", "refresh"):
         ugl.compile(tmp_path / f"{pipeline}.yaml", pipeline=pipeline, kubernetes=True)
+    (tmp_path / "ray.yaml").write_text(yaml.dump(named(build(KUBERNETES / "overlays/ray"), "RayCluster", "")))
     for file in (*KUBERNETES.glob("*.yaml"), *tmp_path.iterdir()):
         accepted = kubectl(*DRY_RUN, manifests=file.read_text())
         assert accepted.returncode == 0, accepted.stderr

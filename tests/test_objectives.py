@@ -16,7 +16,7 @@ from ugl.objectives.masking import Masker
 from ugl.objectives.objective import Objective
 from ugl.objectives.terms import TERMS, PromptedOccurrence
 from ugl.schema.tables import DAY
-from ugl.training.loop import Plan, train
+from ugl.training.loop import Job, Plan, train
 
 
 def corpus_of(log, cutoff_day, **pretrain):
@@ -78,7 +78,7 @@ def test_the_window_prompt_moves_the_prediction_toward_the_truth():
     torch.manual_seed(0)
     encoder = Encoder(corpus.coded.vocabulary.size, corpus.coded.config.encoder)
     objective = Objective(corpus, encoder, {PromptedOccurrence: 1})
-    train(objective, lambda _, rng: objective(rng), Plan("test", 0, 120, 0.01))
+    train(Job(objective, lambda _, rng, part: objective(rng)), Plan("test", 0, 120, 0.01))
     users = torch.tensor(encoder.embed(corpus.coded, Rows(np.array([0]), at([101]))))
     short, long = objective.terms[0].logits(users, np.array([[3, 28]]) * DAY)[0, :, 0].sigmoid().tolist()
     assert short < 0.2 and long > 0.8

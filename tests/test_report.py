@@ -41,7 +41,8 @@ def run_evaluate(folder, task=CLICKS, skill=SKILL, winner="ugl", users=400):
     as_of = events["ts"][-1].as_py() + timedelta(seconds=1)
     Manifest(fingerprint="f00d", as_of=as_of, task=task, notes=[f"note {HOSTILE}"], **starts).write(folder)
     Validation(checks=[Check(name="no gaps", passed=True, detail=HOSTILE)]).write(folder)
-    pq.write_table(events, folder / "events.parquet")
+    (folder / "events").mkdir(exist_ok=True)
+    pq.write_table(events, folder / "events" / "0.parquet")
     pq.write_table(labels if task.has_item else labels.drop_columns("item_id"), folder / "labels.parquet")
 
     def scores(strength):

@@ -26,7 +26,7 @@ from ugl.data.dataset import Dataset
 from ugl.data.log import EventLog
 from ugl.data.simulate import simulate
 from ugl.data.tables import read_events
-from ugl.evaluation.drift import describe_log
+from ugl.evaluation.drift import describe_log, recent
 from ugl.integrations.feast_publisher import publishing
 from ugl.integrations.tracking import MODELS, Registry, bundle_path, digest
 from ugl.integrations.tracking_runs import RunLog
@@ -58,7 +58,7 @@ class Studio:
         ingest([str(folder / "events.parquet")], str(folder / "labels.parquet"), None, None, CONFIG, folder / "data")
         features(folder / "data", CONFIG, folder / "features")
         self.data = Dataset(folder / "data")
-        self.events, self.as_of = self.data.events.cast(EVENTS), self.data.manifest.as_of
+        self.events, self.as_of = self.data.read_events().cast(EVENTS), self.data.manifest.as_of
         self.profiles = profile_table(self.events, self.as_of, CONFIG.lifecycle)
         self.users = self.profiles["user_id"].to_pylist()
 
@@ -66,7 +66,7 @@ class Studio:
         if not (folder := self.folder / f"models{seed}" / "encoder").exists():
             torch.manual_seed(seed)
             vocabulary = Vocabulary.fit(EventLog.of(self.events), None, 10_000)
-            reference = describe_log(self.events, self.as_of, self.profiles)
+            reference = describe_log(len(recent(self.events, self.as_of)), self.profiles)
             cutoff = self.data.manifest.valid_start
             info = BundleInfo(candidate="ugl", cutoff=cutoff, task=None, config=CONFIG, reference=reference)
             UserEncoder(info, vocabulary, Encoder(vocabulary.size, CONFIG.encoder), None).save(folder)

@@ -1,5 +1,4 @@
 import duckdb
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 
@@ -70,7 +69,8 @@ def test_clicks_in_slates_follow_interests_and_reach_the_log_afterwards(ask):
 
 def test_a_simulated_log_is_recognised_and_no_other(simulation):
     events = simulation.events
-    assert is_simulated(events) and not is_simulated(events.set_column(2, "item_id", pc.utf8_upper(events["item_id"])))
+    items, actions = events["item_id"].to_pylist(), events["action"].to_pylist()
+    assert is_simulated(items, actions) and not is_simulated(map(str.upper, items), actions)
 
 
 def test_the_smallest_log_and_impossible_sizes():

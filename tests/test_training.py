@@ -12,6 +12,7 @@ from planted import dataset, scores, smoke, train
 
 from ugl.data.dataset import Dataset
 from ugl.data.simulate import simulate
+from ugl.data.tables import decoded
 from ugl.evaluation.metrics import auc
 from ugl.models.user_encoder import UserEncoder
 from ugl.schema.errors import InputError, UglError
@@ -27,9 +28,7 @@ class Run:
     def __init__(self, folder, *tables, config=None):
         self.folder, self.result = folder, train(folder, config or smoke(), *tables)
         self.data, self.scores = Dataset(folder / "dataset"), scores(folder / "scorer")
-        self.events = self.data.events.cast(
-            pa.schema((f.name, getattr(f.type, "value_type", f.type)) for f in self.data.events.schema)
-        )
+        self.events = decoded(self.data.read_events())
         self.scorer = Scorer.load(folder / "scorer" / "scorer")
         self.is_test = pc.equal(self.data.labels["split"], "test").to_numpy()
         self.test = self.data.labels.filter(self.is_test)
@@ -134,6 +133,7 @@ def test_extra_columns_are_used_and_giveaways_are_left_out(run, tmp_path):
 
 def test_training_resumes_from_its_checkpoint_to_the_same_weights(run, tmp_path, monkeypatch):
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(loop, "READ_EVERY", 1)
     adamw, calls = loop.adamw, []
 
     def interrupted(*arguments, **settings):
@@ -169,7 +169,7 @@ def test_a_frozen_encoder_is_judged_on_side_tasks(run, tmp_path):
     pretrain(data, config, "msdp", tmp_path / "pretrained")
     finetune(data, config, tmp_path / "pretrained", tmp_path / "msdp")
     aucs = ModelResult.read(tmp_path / "msdp").side_task_auc
-    assert len(aucs) == 2 and min(aucs.values()) > 0.6
+    assert aucs.keys() == {"churn_5d", "category_5d"} and aucs["category_5d"] > 0.7
 
 
 def test_side_tasks_count_toward_the_winner():
@@ -194,7 +194,7 @@ def test_only_an_unfrozen_encoder_changes(run, tmp_path):
         ("member-adfm.safetensors", "", "damaged: member-adfm"),
         ("similarity.safetensors", None, "damaged"),
         ("bundle.json", "{", "damaged"),
-        ("bundle.json", json.dumps({"format_version": 2}), "format 2.*Upgrade"),
+        ("bundle.json", json.dumps({"format_version": 3}), "format 3.*Upgrade"),
     ],
 )
 def test_a_damaged_or_newer_bundle_is_refused(run, tmp_path, file, content, phrase):

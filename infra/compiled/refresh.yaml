@@ -163,6 +163,12 @@ platforms:
               envVar: UGL_STORAGE
             - configMapKey: UGL_MLFLOW_UI_URL
               envVar: UGL_MLFLOW_UI_URL
+            - configMapKey: UGL_RAY_ADDRESS
+              envVar: UGL_RAY_ADDRESS
+            - configMapKey: UGL_RAY_STORAGE
+              envVar: UGL_RAY_STORAGE
+            - configMapKey: UGL_RAY_TRAINERS
+              envVar: UGL_RAY_TRAINERS
             - configMapKey: AWS_ENDPOINT_URL
               envVar: AWS_ENDPOINT_URL
             - configMapKey: AWS_REGION
@@ -186,6 +192,8 @@ platforms:
               secretKey: AWS_SECRET_ACCESS_KEY
             - envVar: POSTGRES_PASSWORD
               secretKey: POSTGRES_PASSWORD
+            - envVar: RAY_AUTH_TOKEN
+              secretKey: RAY_AUTH_TOKEN
             - envVar: REDIS_PASSWORD
               secretKey: REDIS_PASSWORD
             optional: true

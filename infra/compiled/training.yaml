@@ -1683,6 +1683,12 @@ platforms:
               envVar: UGL_STORAGE
             - configMapKey: UGL_MLFLOW_UI_URL
               envVar: UGL_MLFLOW_UI_URL
+            - configMapKey: UGL_RAY_ADDRESS
+              envVar: UGL_RAY_ADDRESS
+            - configMapKey: UGL_RAY_STORAGE
+              envVar: UGL_RAY_STORAGE
+            - configMapKey: UGL_RAY_TRAINERS
+              envVar: UGL_RAY_TRAINERS
             - configMapKey: AWS_ENDPOINT_URL
               envVar: AWS_ENDPOINT_URL
             - configMapKey: AWS_REGION
@@ -1706,6 +1712,8 @@ platforms:
               secretKey: AWS_SECRET_ACCESS_KEY
             - envVar: POSTGRES_PASSWORD
               secretKey: POSTGRES_PASSWORD
+            - envVar: RAY_AUTH_TOKEN
+              secretKey: RAY_AUTH_TOKEN
             - envVar: REDIS_PASSWORD
               secretKey: REDIS_PASSWORD
             optional: true
@@ -1728,6 +1736,12 @@ platforms:
               envVar: UGL_STORAGE
             - configMapKey: UGL_MLFLOW_UI_URL
               envVar: UGL_MLFLOW_UI_URL
+            - configMapKey: UGL_RAY_ADDRESS
+              envVar: UGL_RAY_ADDRESS
+            - configMapKey: UGL_RAY_STORAGE
+              envVar: UGL_RAY_STORAGE
+            - configMapKey: UGL_RAY_TRAINERS
+              envVar: UGL_RAY_TRAINERS
             - configMapKey: AWS_ENDPOINT_URL
               envVar: AWS_ENDPOINT_URL
             - configMapKey: AWS_REGION
@@ -1751,6 +1765,8 @@ platforms:
               secretKey: AWS_SECRET_ACCESS_KEY
             - envVar: POSTGRES_PASSWORD
               secretKey: POSTGRES_PASSWORD
+            - envVar: RAY_AUTH_TOKEN
+              secretKey: RAY_AUTH_TOKEN
             - envVar: REDIS_PASSWORD
               secretKey: REDIS_PASSWORD
             optional: true
@@ -1773,6 +1789,12 @@ platforms:
               envVar: UGL_STORAGE
             - configMapKey: UGL_MLFLOW_UI_URL
               envVar: UGL_MLFLOW_UI_URL
+            - configMapKey: UGL_RAY_ADDRESS
+              envVar: UGL_RAY_ADDRESS
+            - configMapKey: UGL_RAY_STORAGE
+              envVar: UGL_RAY_STORAGE
+            - configMapKey: UGL_RAY_TRAINERS
+              envVar: UGL_RAY_TRAINERS
             - configMapKey: AWS_ENDPOINT_URL
               envVar: AWS_ENDPOINT_URL
             - configMapKey: AWS_REGION
@@ -1796,6 +1818,8 @@ platforms:
               secretKey: AWS_SECRET_ACCESS_KEY
             - envVar: POSTGRES_PASSWORD
               secretKey: POSTGRES_PASSWORD
+            - envVar: RAY_AUTH_TOKEN
+              secretKey: RAY_AUTH_TOKEN
             - envVar: REDIS_PASSWORD
               secretKey: REDIS_PASSWORD
             optional: true
@@ -1818,6 +1842,12 @@ platforms:
               envVar: UGL_STORAGE
             - configMapKey: UGL_MLFLOW_UI_URL
               envVar: UGL_MLFLOW_UI_URL
+            - configMapKey: UGL_RAY_ADDRESS
+              envVar: UGL_RAY_ADDRESS
+            - configMapKey: UGL_RAY_STORAGE
+              envVar: UGL_RAY_STORAGE
+            - configMapKey: UGL_RAY_TRAINERS
+              envVar: UGL_RAY_TRAINERS
             - configMapKey: AWS_ENDPOINT_URL
               envVar: AWS_ENDPOINT_URL
             - configMapKey: AWS_REGION
@@ -1841,6 +1871,8 @@ platforms:
               secretKey: AWS_SECRET_ACCESS_KEY
             - envVar: POSTGRES_PASSWORD
               secretKey: POSTGRES_PASSWORD
+            - envVar: RAY_AUTH_TOKEN
+              secretKey: RAY_AUTH_TOKEN
             - envVar: REDIS_PASSWORD
               secretKey: REDIS_PASSWORD
             optional: true
@@ -1863,6 +1895,12 @@ platforms:
               envVar: UGL_STORAGE
             - configMapKey: UGL_MLFLOW_UI_URL
               envVar: UGL_MLFLOW_UI_URL
+            - configMapKey: UGL_RAY_ADDRESS
+              envVar: UGL_RAY_ADDRESS
+            - configMapKey: UGL_RAY_STORAGE
+              envVar: UGL_RAY_STORAGE
+            - configMapKey: UGL_RAY_TRAINERS
+              envVar: UGL_RAY_TRAINERS
             - configMapKey: AWS_ENDPOINT_URL
               envVar: AWS_ENDPOINT_URL
             - configMapKey: AWS_REGION
@@ -1886,6 +1924,8 @@ platforms:
               secretKey: AWS_SECRET_ACCESS_KEY
             - envVar: POSTGRES_PASSWORD
               secretKey: POSTGRES_PASSWORD
+            - envVar: RAY_AUTH_TOKEN
+              secretKey: RAY_AUTH_TOKEN
             - envVar: REDIS_PASSWORD
               secretKey: REDIS_PASSWORD
             optional: true
@@ -1908,6 +1948,12 @@ platforms:
               envVar: UGL_STORAGE
             - configMapKey: UGL_MLFLOW_UI_URL
               envVar: UGL_MLFLOW_UI_URL
+            - configMapKey: UGL_RAY_ADDRESS
+              envVar: UGL_RAY_ADDRESS
+            - configMapKey: UGL_RAY_STORAGE
+              envVar: UGL_RAY_STORAGE
+            - configMapKey: UGL_RAY_TRAINERS
+              envVar: UGL_RAY_TRAINERS
             - configMapKey: AWS_ENDPOINT_URL
               envVar: AWS_ENDPOINT_URL
             - configMapKey: AWS_REGION
@@ -1931,6 +1977,8 @@ platforms:
               secretKey: AWS_SECRET_ACCESS_KEY
             - envVar: POSTGRES_PASSWORD
               secretKey: POSTGRES_PASSWORD
+            - envVar: RAY_AUTH_TOKEN
+              secretKey: RAY_AUTH_TOKEN
             - envVar: REDIS_PASSWORD
               secretKey: REDIS_PASSWORD
             optional: true
@@ -1953,6 +2001,12 @@ platforms:
               envVar: UGL_STORAGE
             - configMapKey: UGL_MLFLOW_UI_URL
               envVar: UGL_MLFLOW_UI_URL
+            - configMapKey: UGL_RAY_ADDRESS
+              envVar: UGL_RAY_ADDRESS
+            - configMapKey: UGL_RAY_STORAGE
+              envVar: UGL_RAY_STORAGE
+            - configMapKey: UGL_RAY_TRAINERS
+              envVar: UGL_RAY_TRAINERS
             - configMapKey: AWS_ENDPOINT_URL
               envVar: AWS_ENDPOINT_URL
             - configMapKey: AWS_REGION
@@ -1976,6 +2030,8 @@ platforms:
               secretKey: AWS_SECRET_ACCESS_KEY
             - envVar: POSTGRES_PASSWORD
               secretKey: POSTGRES_PASSWORD
+            - envVar: RAY_AUTH_TOKEN
+              secretKey: RAY_AUTH_TOKEN
             - envVar: REDIS_PASSWORD
               secretKey: REDIS_PASSWORD
             optional: true
@@ -1998,6 +2054,12 @@ platforms:
               envVar: UGL_STORAGE
             - configMapKey: UGL_MLFLOW_UI_URL
               envVar: UGL_MLFLOW_UI_URL
+            - configMapKey: UGL_RAY_ADDRESS
+              envVar: UGL_RAY_ADDRESS
+            - configMapKey: UGL_RAY_STORAGE
+              envVar: UGL_RAY_STORAGE
+            - configMapKey: UGL_RAY_TRAINERS
+              envVar: UGL_RAY_TRAINERS
             - configMapKey: AWS_ENDPOINT_URL
               envVar: AWS_ENDPOINT_URL
             - configMapKey: AWS_REGION
@@ -2021,6 +2083,8 @@ platforms:
               secretKey: AWS_SECRET_ACCESS_KEY
             - envVar: POSTGRES_PASSWORD
               secretKey: POSTGRES_PASSWORD
+            - envVar: RAY_AUTH_TOKEN
+              secretKey: RAY_AUTH_TOKEN
             - envVar: REDIS_PASSWORD
               secretKey: REDIS_PASSWORD
             optional: true
@@ -2043,6 +2107,12 @@ platforms:
               envVar: UGL_STORAGE
             - configMapKey: UGL_MLFLOW_UI_URL
               envVar: UGL_MLFLOW_UI_URL
+            - configMapKey: UGL_RAY_ADDRESS
+              envVar: UGL_RAY_ADDRESS
+            - configMapKey: UGL_RAY_STORAGE
+              envVar: UGL_RAY_STORAGE
+            - configMapKey: UGL_RAY_TRAINERS
+              envVar: UGL_RAY_TRAINERS
             - configMapKey: AWS_ENDPOINT_URL
               envVar: AWS_ENDPOINT_URL
             - configMapKey: AWS_REGION
@@ -2066,6 +2136,8 @@ platforms:
               secretKey: AWS_SECRET_ACCESS_KEY
             - envVar: POSTGRES_PASSWORD
               secretKey: POSTGRES_PASSWORD
+            - envVar: RAY_AUTH_TOKEN
+              secretKey: RAY_AUTH_TOKEN
             - envVar: REDIS_PASSWORD
               secretKey: REDIS_PASSWORD
             optional: true
@@ -2088,6 +2160,12 @@ platforms:
               envVar: UGL_STORAGE
             - configMapKey: UGL_MLFLOW_UI_URL
               envVar: UGL_MLFLOW_UI_URL
+            - configMapKey: UGL_RAY_ADDRESS
+              envVar: UGL_RAY_ADDRESS
+            - configMapKey: UGL_RAY_STORAGE
+              envVar: UGL_RAY_STORAGE
+            - configMapKey: UGL_RAY_TRAINERS
+              envVar: UGL_RAY_TRAINERS
             - configMapKey: AWS_ENDPOINT_URL
               envVar: AWS_ENDPOINT_URL
             - configMapKey: AWS_REGION
@@ -2111,6 +2189,8 @@ platforms:
               secretKey: AWS_SECRET_ACCESS_KEY
             - envVar: POSTGRES_PASSWORD
               secretKey: POSTGRES_PASSWORD
+            - envVar: RAY_AUTH_TOKEN
+              secretKey: RAY_AUTH_TOKEN
             - envVar: REDIS_PASSWORD
               secretKey: REDIS_PASSWORD
             optional: true
@@ -2133,6 +2213,12 @@ platforms:
               envVar: UGL_STORAGE
             - configMapKey: UGL_MLFLOW_UI_URL
               envVar: UGL_MLFLOW_UI_URL
+            - configMapKey: UGL_RAY_ADDRESS
+              envVar: UGL_RAY_ADDRESS
+            - configMapKey: UGL_RAY_STORAGE
+              envVar: UGL_RAY_STORAGE
+            - configMapKey: UGL_RAY_TRAINERS
+              envVar: UGL_RAY_TRAINERS
             - configMapKey: AWS_ENDPOINT_URL
               envVar: AWS_ENDPOINT_URL
             - configMapKey: AWS_REGION
@@ -2156,6 +2242,8 @@ platforms:
               secretKey: AWS_SECRET_ACCESS_KEY
             - envVar: POSTGRES_PASSWORD
               secretKey: POSTGRES_PASSWORD
+            - envVar: RAY_AUTH_TOKEN
+              secretKey: RAY_AUTH_TOKEN
             - envVar: REDIS_PASSWORD
               secretKey: REDIS_PASSWORD
             optional: true
@@ -2178,6 +2266,12 @@ platforms:
               envVar: UGL_STORAGE
             - configMapKey: UGL_MLFLOW_UI_URL
               envVar: UGL_MLFLOW_UI_URL
+            - configMapKey: UGL_RAY_ADDRESS
+              envVar: UGL_RAY_ADDRESS
+            - configMapKey: UGL_RAY_STORAGE
+              envVar: UGL_RAY_STORAGE
+            - configMapKey: UGL_RAY_TRAINERS
+              envVar: UGL_RAY_TRAINERS
             - configMapKey: AWS_ENDPOINT_URL
               envVar: AWS_ENDPOINT_URL
             - configMapKey: AWS_REGION
@@ -2201,6 +2295,8 @@ platforms:
               secretKey: AWS_SECRET_ACCESS_KEY
             - envVar: POSTGRES_PASSWORD
               secretKey: POSTGRES_PASSWORD
+            - envVar: RAY_AUTH_TOKEN
+              secretKey: RAY_AUTH_TOKEN
             - envVar: REDIS_PASSWORD
               secretKey: REDIS_PASSWORD
             optional: true
@@ -2223,6 +2319,12 @@ platforms:
               envVar: UGL_STORAGE
             - configMapKey: UGL_MLFLOW_UI_URL
               envVar: UGL_MLFLOW_UI_URL
+            - configMapKey: UGL_RAY_ADDRESS
+              envVar: UGL_RAY_ADDRESS
+            - configMapKey: UGL_RAY_STORAGE
+              envVar: UGL_RAY_STORAGE
+            - configMapKey: UGL_RAY_TRAINERS
+              envVar: UGL_RAY_TRAINERS
             - configMapKey: AWS_ENDPOINT_URL
               envVar: AWS_ENDPOINT_URL
             - configMapKey: AWS_REGION
@@ -2246,6 +2348,8 @@ platforms:
               secretKey: AWS_SECRET_ACCESS_KEY
             - envVar: POSTGRES_PASSWORD
               secretKey: POSTGRES_PASSWORD
+            - envVar: RAY_AUTH_TOKEN
+              secretKey: RAY_AUTH_TOKEN
             - envVar: REDIS_PASSWORD
               secretKey: REDIS_PASSWORD
             optional: true
@@ -2268,6 +2372,12 @@ platforms:
               envVar: UGL_STORAGE
             - configMapKey: UGL_MLFLOW_UI_URL
               envVar: UGL_MLFLOW_UI_URL
+            - configMapKey: UGL_RAY_ADDRESS
+              envVar: UGL_RAY_ADDRESS
+            - configMapKey: UGL_RAY_STORAGE
+              envVar: UGL_RAY_STORAGE
+            - configMapKey: UGL_RAY_TRAINERS
+              envVar: UGL_RAY_TRAINERS
             - configMapKey: AWS_ENDPOINT_URL
               envVar: AWS_ENDPOINT_URL
             - configMapKey: AWS_REGION
@@ -2291,6 +2401,8 @@ platforms:
               secretKey: AWS_SECRET_ACCESS_KEY
             - envVar: POSTGRES_PASSWORD
               secretKey: POSTGRES_PASSWORD
+            - envVar: RAY_AUTH_TOKEN
+              secretKey: RAY_AUTH_TOKEN
             - envVar: REDIS_PASSWORD
               secretKey: REDIS_PASSWORD
             optional: true
@@ -2313,6 +2425,12 @@ platforms:
               envVar: UGL_STORAGE
             - configMapKey: UGL_MLFLOW_UI_URL
               envVar: UGL_MLFLOW_UI_URL
+            - configMapKey: UGL_RAY_ADDRESS
+              envVar: UGL_RAY_ADDRESS
+            - configMapKey: UGL_RAY_STORAGE
+              envVar: UGL_RAY_STORAGE
+            - configMapKey: UGL_RAY_TRAINERS
+              envVar: UGL_RAY_TRAINERS
             - configMapKey: AWS_ENDPOINT_URL
               envVar: AWS_ENDPOINT_URL
             - configMapKey: AWS_REGION
@@ -2336,6 +2454,8 @@ platforms:
               secretKey: AWS_SECRET_ACCESS_KEY
             - envVar: POSTGRES_PASSWORD
               secretKey: POSTGRES_PASSWORD
+            - envVar: RAY_AUTH_TOKEN
+              secretKey: RAY_AUTH_TOKEN
             - envVar: REDIS_PASSWORD
               secretKey: REDIS_PASSWORD
             optional: true
@@ -2358,6 +2478,12 @@ platforms:
               envVar: UGL_STORAGE
             - configMapKey: UGL_MLFLOW_UI_URL
               envVar: UGL_MLFLOW_UI_URL
+            - configMapKey: UGL_RAY_ADDRESS
+              envVar: UGL_RAY_ADDRESS
+            - configMapKey: UGL_RAY_STORAGE
+              envVar: UGL_RAY_STORAGE
+            - configMapKey: UGL_RAY_TRAINERS
+              envVar: UGL_RAY_TRAINERS
             - configMapKey: AWS_ENDPOINT_URL
               envVar: AWS_ENDPOINT_URL
             - configMapKey: AWS_REGION
@@ -2381,6 +2507,8 @@ platforms:
               secretKey: AWS_SECRET_ACCESS_KEY
             - envVar: POSTGRES_PASSWORD
               secretKey: POSTGRES_PASSWORD
+            - envVar: RAY_AUTH_TOKEN
+              secretKey: RAY_AUTH_TOKEN
             - envVar: REDIS_PASSWORD
               secretKey: REDIS_PASSWORD
             optional: true
@@ -2403,6 +2531,12 @@ platforms:
               envVar: UGL_STORAGE
             - configMapKey: UGL_MLFLOW_UI_URL
               envVar: UGL_MLFLOW_UI_URL
+            - configMapKey: UGL_RAY_ADDRESS
+              envVar: UGL_RAY_ADDRESS
+            - configMapKey: UGL_RAY_STORAGE
+              envVar: UGL_RAY_STORAGE
+            - configMapKey: UGL_RAY_TRAINERS
+              envVar: UGL_RAY_TRAINERS
             - configMapKey: AWS_ENDPOINT_URL
               envVar: AWS_ENDPOINT_URL
             - configMapKey: AWS_REGION
@@ -2426,6 +2560,8 @@ platforms:
               secretKey: AWS_SECRET_ACCESS_KEY
             - envVar: POSTGRES_PASSWORD
               secretKey: POSTGRES_PASSWORD
+            - envVar: RAY_AUTH_TOKEN
+              secretKey: RAY_AUTH_TOKEN
             - envVar: REDIS_PASSWORD
               secretKey: REDIS_PASSWORD
             optional: true
@@ -2448,6 +2584,12 @@ platforms:
               envVar: UGL_STORAGE
             - configMapKey: UGL_MLFLOW_UI_URL
               envVar: UGL_MLFLOW_UI_URL
+            - configMapKey: UGL_RAY_ADDRESS
+              envVar: UGL_RAY_ADDRESS
+            - configMapKey: UGL_RAY_STORAGE
+              envVar: UGL_RAY_STORAGE
+            - configMapKey: UGL_RAY_TRAINERS
+              envVar: UGL_RAY_TRAINERS
             - configMapKey: AWS_ENDPOINT_URL
               envVar: AWS_ENDPOINT_URL
             - configMapKey: AWS_REGION
@@ -2471,6 +2613,8 @@ platforms:
               secretKey: AWS_SECRET_ACCESS_KEY
             - envVar: POSTGRES_PASSWORD
               secretKey: POSTGRES_PASSWORD
+            - envVar: RAY_AUTH_TOKEN
+              secretKey: RAY_AUTH_TOKEN
             - envVar: REDIS_PASSWORD
               secretKey: REDIS_PASSWORD
             optional: true

@@ -7,6 +7,7 @@ from typing import Any
 # Set before any of these libraries loads: the product sends no telemetry.
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
+os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
 # MLflow would also print tips, a progress bar for every small copy, and its URI with any password in it.
 os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
 os.environ.setdefault("MLFLOW_DISABLE_AGENT_HINT", "true")

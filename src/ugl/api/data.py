@@ -1,7 +1,9 @@
 """validate, tokens, simulate and download. Each imports its own stack, so that `tokens` starts quickly."""
 
 import logging
+from collections.abc import Iterator
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 from typing import TYPE_CHECKING
@@ -10,7 +12,7 @@ import pyarrow as pa
 
 from ugl.config.loading import ConfigSource, load_config
 from ugl.data.reader import each_source
-from ugl.data.tables import TableSource, decoded, default_as_of, parse_time, read_events
+from ugl.data.tables import TableSource, decoded, default_as_of, open_log, parse_time
 from ugl.schema.errors import InputError
 from ugl.schema.home import create_home
 from ugl.schema.validation import Validation
@@ -55,20 +57,20 @@ def validate(
 
 def tokens(events: TableSource, as_of: str | datetime | None = None, *, config: ConfigSource = None) -> pa.Table:
     """Every user's action, lost and silence tokens, from the events before `as_of` (by default, the whole log)."""
-    return decoded(encoded_tokens(events, as_of, config))
+    return pa.concat_tables(map(decoded, encoded_tokens(events, as_of, config)))
 
 
-def encoded_tokens(events: TableSource, as_of: str | datetime | None, config: ConfigSource) -> pa.Table:
-    """With dictionary-encoded text, which takes half the memory and is written faster."""
+def encoded_tokens(events: TableSource, as_of: str | datetime | None, config: ConfigSource) -> Iterator[pa.Table]:
+    """Shard by shard, with dictionary-encoded text, which takes half the memory and is written faster."""
     settings = load_config(config)
     moment = None if as_of is None else parse_time(as_of, settings.input)
-    table = read_events(events, settings.input)
-    if moment is None:
-        moment = default_as_of(table)
-        log.info("As of %s", f"{moment:%Y-%m-%dT%H:%M:%SZ}")
-    from ugl.lifecycle.tokens import token_table
+    with open_log(events, settings.input) as shards:
+        if moment is None:
+            moment = default_as_of(shards)
+            log.info("As of %s", f"{moment:%Y-%m-%dT%H:%M:%SZ}")
+        from ugl.lifecycle.tokens import token_table
 
-    return token_table(table, moment, settings.lifecycle)
+        yield from map(partial(token_table, as_of=moment, config=settings.lifecycle), shards)
 
 
 def simulate(out: str | Path | None = None, **size: int) -> "Simulation":

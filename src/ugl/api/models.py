@@ -2,6 +2,7 @@
 
 import logging
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -9,7 +10,7 @@ import pyarrow.compute as pc
 
 from ugl.config.inputs import InputConfig
 from ugl.config.loading import ConfigSource, load_config
-from ugl.data.tables import TableSource, default_as_of, parse_time, read_attributes, read_events, read_rows
+from ugl.data.tables import TableSource, default_as_of, open_log, parse_time, read_attributes, read_rows
 from ugl.integrations.tracking import Registry
 from ugl.integrations.tracking_ui import serve_ui
 from ugl.models.bundle import BundleInfo
@@ -31,11 +32,10 @@ def embed(
     bundle = Registry().bundle("encoder", version)
     reading = _input_config(bundle, config)
     moment = None if as_of is None else parse_time(as_of, reading)
-    log = read_events(events, reading)
+    with open_log(events, reading) as log:
+        from ugl.models.user_encoder import UserEncoder  # torch loads only once the input is known to be good
 
-    from ugl.models.user_encoder import UserEncoder  # torch loads only once the input is known to be good
-
-    return UserEncoder.load(bundle).embed(log, moment or default_as_of(log))
+        return pa.concat_tables(log.map(partial(UserEncoder.load(bundle).embed, as_of=moment or default_as_of(log))))
 
 
 def predict(
@@ -56,18 +56,18 @@ def predict(
     bundle = Registry().bundle("scorer", version)
     reading = _input_config(bundle, config)
     table = read_rows(rows, reading)
-    log = read_events(events, reading)
     item_table = None if items is None else read_attributes(items, "item_id", reading)
     user_table = None if users is None else read_attributes(users, "user_id", reading)
+    with open_log(events, reading) as log:
+        from ugl.training.scorer import Scorer
 
-    from ugl.training.scorer import Scorer
-
-    scorer = Scorer.load(bundle)
-    if seen := pc.less(table["ts"], scorer.info.cutoff).to_numpy().sum():
-        notice = "%d rows lie before the model's training cutoff, %s: their scores are no test of it."
-        logger.info(notice, seen, scorer.info.cutoff.isoformat(timespec="seconds"))
-    explanation = {"kept_behaviours": scorer.explain(log, table)} if explain else {}
-    for name, column in {"score": pa.array(scorer.score(log, table, item_table, user_table)), **explanation}.items():
+        scorer = Scorer.load(bundle)
+        if seen := pc.less(table["ts"], scorer.info.cutoff).to_numpy().sum():
+            notice = "%d rows lie before the model's training cutoff, %s: their scores are no test of it."
+            logger.info(notice, seen, scorer.info.cutoff.isoformat(timespec="seconds"))
+        explanation = {"kept_behaviours": scorer.explain(log, table)} if explain else {}
+        scores = pa.array(scorer.score(log, table, item_table, user_table))
+    for name, column in {"score": scores, **explanation}.items():
         table = _make_room(table, name).append_column(name, column)
     return table
 

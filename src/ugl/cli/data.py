@@ -57,10 +57,10 @@ def _validate(arguments: argparse.Namespace) -> None:
 
 def _tokens(arguments: argparse.Namespace) -> None:
     from ugl.api.data import encoded_tokens
-    from ugl.data.output import check_destination, write_table
+    from ugl.data.output import check_destination, write_tables
 
     check_destination(arguments.out)
-    write_table(encoded_tokens(arguments.events, arguments.as_of, arguments.config), arguments.out)
+    write_tables(encoded_tokens(arguments.events, arguments.as_of, arguments.config), arguments.out)
 
 
 def _simulate(arguments: argparse.Namespace) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 from pydantic import Field, PositiveFloat, StringConstraints, model_validator
 
 from ugl.config.base import Settings
-from ugl.config.inputs import InputConfig, TaskConfig, ValidationConfig
+from ugl.config.inputs import InputConfig, SampleConfig, TaskConfig, ValidationConfig
 from ugl.config.modelling import (
     AdfmConfig,
     EncoderConfig,
@@ -31,6 +31,7 @@ class Config(Settings):
     """Objectives of one's own: term weights by built-in name or `module:attribute`."""
     input: InputConfig = InputConfig()
     task: TaskConfig = TaskConfig()
+    sample: SampleConfig = SampleConfig()
     validation: ValidationConfig = ValidationConfig()
     lifecycle: LifecycleConfig = LifecycleConfig()
     encoder: EncoderConfig = EncoderConfig()

@@ -107,6 +107,15 @@ class TaskConfig(LogTask):
         return self
 
 
+class SampleConfig(Settings):
+    """The budget of fitting. Past it, models are fitted on a sample of users; every user still gets a vector."""
+
+    max_events: PositiveInt = 10_000_000
+    """Of users drawn from the whole log, and again of labelled users."""
+    max_rows: PositiveInt = 1_000_000
+    """Of the labels that are given."""
+
+
 class ValidationConfig(Settings):
     min_volume_share: Share = 0.25
     """A day with less than this share of the usual events is a lull. 0 turns the outage check off."""

@@ -49,9 +49,9 @@ class Reading:
             lines.append(f"\n  {row['file']}, row {row['row']}: {row['reason']} ({values})")
         return "".join(lines)
 
-    def check_share(self, share: float) -> None:
+    def check_share(self, share: float, good: int) -> None:
         bad = len(self.set_aside)
-        rows = bad + len(self.table)
+        rows = bad + good
         if bad > max(share * rows, min(FEW, rows / 3) if share else 0) or 0 < bad == rows:
             advice = ADVICE.get(self._counts()[0][0], "")
             raise InputError(

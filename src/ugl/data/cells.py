@@ -1,10 +1,13 @@
 """A table as its file has it, before any value is interpreted."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+
+# Events are read about so many bytes at a time: 16M rows of Parquet, or 4M of text.
+CHUNK_BYTES = 3 * 2**27
 
 
 @dataclass(frozen=True)
@@ -16,6 +19,21 @@ class Cells:
     """The number of the first data row, as a spreadsheet shows it."""
     malformed: np.ndarray | None = None
     """Marks the rows whose cells could not be told apart."""
+    is_last: bool = True
+    """Whether the file ends here."""
+
+
+def in_chunks(batches: Iterable[pa.RecordBatch], schema: pa.Schema, whole: bool) -> Iterator[tuple[pa.Table, bool]]:
+    """At least one table, each with whether it is the last."""
+    held: list[pa.RecordBatch] = []
+    size = 0
+    for batch in batches:
+        if size >= CHUNK_BYTES and not whole:
+            yield pa.Table.from_batches(held), False
+            held, size = [], 0
+        held.append(batch)
+        size += batch.nbytes
+    yield pa.Table.from_batches(held) if held else schema.empty_table(), True
 
 
 def text_table(rows: Sequence[Sequence[str]], columns: dict[str, int]) -> pa.Table:

@@ -6,8 +6,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ugl.data.shards import ShardedLog, read_shard
 from ugl.schema.results import Manifest
-from ugl.schema.tables import EVENT_TEXT
 
 # The manifest has this count only for a log with event IDs.
 REDELIVERED = "repeated_deliveries"
@@ -32,10 +32,18 @@ class Dataset:
     def manifest(self) -> Manifest:
         return Manifest.read(self.folder)
 
-    @cached_property
-    def events(self) -> pa.Table:
-        """Every event before the as-of time, by user and time. Text is dictionary-encoded."""
-        return pq.ParquetFile(self.path("events"), read_dictionary=EVENT_TEXT).read().unify_dictionaries()
+    @property
+    def log_folder(self) -> Path:
+        return self.folder / "events"
+
+    @property
+    def log(self) -> ShardedLog:
+        """Every event before the as-of time."""
+        return ShardedLog.within(self.log_folder)
+
+    def read_events(self) -> pa.Table:
+        """What models are fitted on: the log or, past the budget, the events of the sampled users."""
+        return pa.concat_tables(self.log) if self.manifest.crowd_share == 1 else read_shard(self.path("sample"))
 
     @cached_property
     def labels(self) -> pa.Table:

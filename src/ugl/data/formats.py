@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ugl.data import limits
-from ugl.data.cells import Cells, text_table
+from ugl.data.cells import Cells, in_chunks, text_table
 from ugl.data.columns import Layout
 from ugl.data.files import File, reading
 from ugl.data.text_files import read_text
@@ -20,22 +20,24 @@ from ugl.schema.spelling import listing
 from ugl.schema.tables import EVENT_TEXT
 
 
-def read_file(file: File, layout: Layout, encoding: str, header_only: bool = False) -> Cells:
+def read_file(file: File, layout: Layout, encoding: str, header_only: bool = False) -> Iterator[Cells]:
+    """Events come in chunks. Other tables come whole, since a further column's type depends on all its cells."""
     layout, from_folders = layout.split_off(file.partition)
     with reading(file.name):
         with file.stream() as stream:
             magic = stream.read(4)
         if magic == b"PAR1":
-            cells = _read_parquet(file, layout, header_only)
+            chunks = _read_parquet(file, layout, header_only)
         elif magic == b"PK\x03\x04":
-            cells = _read_workbook(file, layout, header_only)
+            chunks = iter([_read_workbook(file, layout, header_only)])
         else:
-            cells = read_text(file, layout, encoding, header_only)
-    table = cells.table
-    for name, value in from_folders.items():
-        if name not in table.column_names:
-            table = table.append_column(name, pa.repeat(value, len(table)))
-    return replace(cells, table=table)
+            chunks = read_text(file, layout, encoding, header_only)
+        for cells in chunks:
+            table = cells.table
+            for name, value in from_folders.items():
+                if name not in table.column_names:
+                    table = table.append_column(name, pa.repeat(value, len(table)))
+            yield replace(cells, table=table)
 
 
 def read_frame(frame: Any, layout: Layout) -> Cells:
@@ -74,20 +76,26 @@ def _seekable(file: File) -> pa.NativeFile:
     return pa.BufferReader(content)
 
 
-def _read_parquet(file: File, layout: Layout, header_only: bool) -> Cells:
+def _read_parquet(file: File, layout: Layout, header_only: bool) -> Iterator[Cells]:
     with _seekable(file) as source:
         parquet = pq.ParquetFile(source)
         _check_size(file, parquet.metadata)
         names = parquet.schema_arrow.names
         columns = {column: names[at] for column, at in layout.resolve(names, file.name).items()}
-        if header_only:
-            table = parquet.schema_arrow.empty_table()
-        else:
-            flat = set(parquet.schema.names)
-            encoded = [name for column, name in columns.items() if column in EVENT_TEXT and name in flat]
-            parquet = pq.ParquetFile(source, metadata=parquet.metadata, read_dictionary=encoded, pre_buffer=False)
-            table = parquet.read(list(dict.fromkeys(columns.values())))
-    return Cells(file.name, pa.table({column: table[name] for column, name in columns.items()}))
+        flat, first_row = set(parquet.schema.names), 1
+        encoded = [name for column, name in columns.items() if column in EVENT_TEXT and name in flat]
+        options = {"read_dictionary": encoded, "pre_buffer": False, "buffer_size": 2**20}
+        parquet = pq.ParquetFile(source, metadata=parquet.metadata, **options)
+        batches = () if header_only else _batches(parquet, list(dict.fromkeys(columns.values())))
+        for table, is_last in in_chunks(batches, parquet.schema_arrow, layout.keeps_others):
+            named = pa.table({column: table[name] for column, name in columns.items()})
+            yield Cells(file.name, named, first_row=first_row, is_last=is_last)
+            first_row += len(table)
+
+
+def _batches(parquet: pq.ParquetFile, columns: list[str]) -> Iterator[pa.RecordBatch]:
+    for group in range(parquet.num_row_groups):
+        yield from parquet.iter_batches(2**21, [group], columns)
 
 
 def _check_size(file: File, metadata: pq.FileMetaData) -> None:

@@ -1,5 +1,6 @@
 """From one file's cells to typed rows."""
 
+from collections.abc import Container
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -16,7 +17,8 @@ from ugl.data.values import LABELS, SPLIT_NAMES, Column, as_text, constant, pars
 from ugl.schema.tables import NO_SOURCE, ONLY_ACTION, ONLY_ITEM
 
 
-def interpret(cells: Cells, layout: Layout, form: InputFile) -> Reading:
+def interpret(cells: Cells, layout: Layout, form: InputFile, filled: Container[str] = ()) -> Reading:
+    """`filled` names the columns that have values earlier in the same file."""
     cells = replace(cells, table=_with_dates_joined(cells.table))
     raw = dict(zip(cells.table.column_names, cells.table.columns, strict=True))
     stand_ins = {"action": form.action or ONLY_ACTION, "item_id": ONLY_ITEM, "source": form.source or NO_SOURCE}
@@ -27,7 +29,7 @@ def interpret(cells: Cells, layout: Layout, form: InputFile) -> Reading:
         for name, column in raw.items()
     }
     for name in set(layout.optional) & set(columns):
-        if 0 < len(raw[name]) == columns[name].null_count == as_text(raw[name]).null_count:
+        if name not in filled and 0 < len(raw[name]) == columns[name].null_count and is_empty(raw[name]):
             del columns[name]  # An empty column is an absent one.
     if layout is EVENT_LAYOUT:
         columns |= {name: constant(value, len(cells.table)) for name, value in stand_ins.items() if name not in columns}
@@ -38,6 +40,10 @@ def interpret(cells: Cells, layout: Layout, form: InputFile) -> Reading:
     return replace(
         reading, table=pa.table({name: text if name in layout.columns else typed(text) for name, text in kept})
     )
+
+
+def is_empty(column: pa.ChunkedArray) -> bool:
+    return all(as_text(chunk).null_count == len(chunk) for chunk in column.chunks)
 
 
 def _parse(name: str, column: pa.ChunkedArray, form: InputFile, file: str, blank: str | None) -> Column:

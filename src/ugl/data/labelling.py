@@ -8,13 +8,14 @@ import pyarrow.compute as pc
 from ugl.config import Config
 from ugl.data.clock import Clock, Period
 from ugl.data.negatives import with_negatives
+from ugl.data.shards import ShardedLog
 from ugl.data.splits import split_labels
 from ugl.data.tasks import Labelled, counted, derive_labels, in_order, with_action
 from ugl.schema.errors import InputError
 from ugl.schema.results import Task
 
 
-def main_task(events: pa.Table, labels: pa.Table | None, period: Period, config: Config) -> Labelled:
+def main_task(events: ShardedLog, labels: pa.Table | None, period: Period, config: Config) -> Labelled:
     task = config.task
     if labels is not None:
         has_item = "item_id" in labels.column_names
@@ -25,14 +26,14 @@ def main_task(events: pa.Table, labels: pa.Table | None, period: Period, config:
         return Labelled(described, in_order(labels), notes)
     if task.kind == "sampled_clicks":
         chosen = with_action(task, events)
-        clicks = counted(events, chosen).select(["user_id", "item_id", "ts"])
+        clicks = pa.concat_tables(counted(shard, chosen).select(["user_id", "item_id", "ts"]) for shard in events)
         clicks = clicks.cast(pa.schema([("user_id", pa.string()), ("item_id", pa.string()), clicks.field("ts")]))
         return _sampled_clicks(clicks, f"The log's {chosen.action} events come with no impressions", config)
     return _deriver(events, period, config)(task, clock=_roomy_clock(period, config), per_item=True)
 
 
 def side_tasks(
-    events: pa.Table, items: pa.Table | None, period: Period, clock: Clock, config: Config
+    events: ShardedLog, items: pa.Table | None, period: Period, clock: Clock, config: Config
 ) -> tuple[list[Labelled], list[str]]:
     """Those that fit the log and the main task's clock, and a sentence for each that does not."""
     derived, skipped = {}, []
@@ -47,7 +48,7 @@ def side_tasks(
     return list(derived.values()), skipped
 
 
-def _deriver(events: pa.Table, period: Period, config: Config) -> partial[Labelled]:
+def _deriver(events: ShardedLog, period: Period, config: Config) -> partial[Labelled]:
     gaps = config.validation.known_gaps
     return partial(derive_labels, events, period=period, max_rows=config.task.max_rows, gaps=gaps)
 

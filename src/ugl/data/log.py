@@ -34,11 +34,11 @@ def instant(moment: int) -> datetime:
     return EPOCH + timedelta(microseconds=moment)
 
 
-def _encode(column: pa.ChunkedArray, *more: pa.Array | pa.ChunkedArray | None) -> tuple[pa.Array, np.ndarray]:
+def _encode(column: pa.ChunkedArray, more: pa.ChunkedArray | None = None) -> tuple[pa.Array, np.ndarray]:
     """Sorted names and a code per value, so that neither depends on row order."""
     encoded = pc.dictionary_encode(column).combine_chunks()
     seen = encoded.dictionary.cast(pa.string())
-    names = pa.concat_arrays([seen, *(part.cast(pa.string()).unique() for part in more if part is not None)])
+    names = seen if more is None else pa.concat_arrays([seen, more.cast(pa.string()).unique()])
     names = names.unique().sort()
     return names, positions(seen, names)[encoded.indices.to_numpy()]
 
@@ -105,11 +105,11 @@ class EventLog:
     source: np.ndarray
 
     @classmethod
-    def of(cls, events: pa.Table, rows: pa.Table | None = None, more_items: pa.Array | None = None) -> Self:
-        """Index `events`. Users and items that only `rows` or `more_items` name get codes too."""
+    def of(cls, events: pa.Table, rows: pa.Table | None = None) -> Self:
+        """Index `events`. Users and items that only `rows` names get codes too."""
         asked = {} if rows is None else dict(zip(rows.column_names, rows.columns, strict=True))
         users, user = _encode(events["user_id"], asked.get("user_id"))
-        items, item = _encode(events["item_id"], asked.get("item_id"), more_items)
+        items, item = _encode(events["item_id"], asked.get("item_id"))
         actions, action = _encode(events["action"])
         sources, source = _encode(events["source"])
         order, offsets = group_order(user, len(users))
@@ -142,8 +142,11 @@ class EventLog:
             columns = {name: getattr(self, name)[offsets[0] : offsets[-1]] for name in _EVENT_COLUMNS}
             yield replace(self, users=self.users[first:end], offsets=offsets - offsets[0], **columns)
 
+    def of_users(self, keep: np.ndarray) -> Self:
+        return self if keep.all() else self.where(keep.repeat(np.diff(self.offsets)))
+
     def before(self, moment: int) -> Self:
-        return self.where(self.ts < moment)
+        return self if (earlier := self.ts < moment).all() else self.where(earlier)
 
     def rows(self, table: pa.Table) -> Rows:
         """The rows of the table that was passed to `of`, in codes."""

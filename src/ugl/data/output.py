@@ -3,8 +3,9 @@
 import json
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
@@ -29,18 +30,23 @@ def check_destination(out: str | Path | None) -> None:
 
 
 def write_table(table: pa.Table, out: str | Path | None) -> None:
-    """The format follows the suffix; None is CSV on stdout."""
+    write_tables([table], out)
+
+
+def write_tables(parts: Iterable[pa.Table], out: str | Path | None) -> None:
+    """One table, from at least one part. The format follows the suffix; None is CSV on stdout."""
     if out is None:
-        for text in _delimited(table, ","):
+        for text in _delimited(parts, ","):
             sys.stdout.write(text)
         return
     check_destination(out)
     suffix, codec = _suffixes(out)
+    parts = chain([next(rest := iter(parts))], rest)  # bad input must leave nothing behind, not even a folder
     with _replacing(str(out), codec) as file:
         if suffix == ".parquet":
-            _write_parquet(table, file)
+            _write_parquet(parts, file)
         else:
-            for text in _json_lines(table) if suffix == ".jsonl" else _delimited(table, SEPARATORS[suffix]):
+            for text in _json_lines(parts) if suffix == ".jsonl" else _delimited(parts, SEPARATORS[suffix]):
                 file.write(text.encode())
 
 
@@ -70,13 +76,17 @@ def _replacing(out: str, codec: str | None) -> Iterator[BinaryIO]:
         raise (InputError if wrong_place else UglError)(redact(f"Cannot write {out}: {error}")) from None
 
 
-def _write_parquet(table: pa.Table, file: BinaryIO) -> None:
+def _write_parquet(parts: Iterator[pa.Table], file: BinaryIO) -> None:
+    table = next(parts)
     encoded = [field.name for field in table.schema if pa.types.is_dictionary(field.type)]
     text = [field.name for field in table.schema if pa.types.is_string(field.type)]
     times = {field.name: "DELTA_BINARY_PACKED" for field in table.schema if pa.types.is_timestamp(field.type)}
     # Without Arrow's schema, encoded text reads back as plain text.
     options = {"use_dictionary": encoded + text, "column_encoding": times, "store_schema": not encoded}
-    pq.write_table(table, file, write_statistics=False, **options)
+    with pq.ParquetWriter(file, table.schema, write_statistics=False, **options) as writer:
+        writer.write_table(table)
+        for table in parts:
+            writer.write_table(table)
 
 
 def _iso(column: pa.Array) -> pa.Array:
@@ -102,15 +112,17 @@ def _rewritten(text: pa.Array, pattern: str, pieces: Callable[[pa.Array], tuple]
     return pc.if_else(marked, pc.binary_join_element_wise(*pieces(text), ""), text) if marked.true_count else text
 
 
-def _delimited(table: pa.Table, separator: str) -> Iterator[str]:
-    yield separator.join(_cells(pa.array(table.column_names), separator).to_pylist()) + "\n"
-    for batch in table.to_batches(50_000):
-        lines = pc.binary_join_element_wise(*(_cells(column, separator) for column in batch.columns), separator)
-        yield "\n".join([*lines.to_pylist(), ""])
+def _delimited(parts: Iterable[pa.Table], separator: str) -> Iterator[str]:
+    for number, table in enumerate(parts):
+        if not number:
+            yield separator.join(_cells(pa.array(table.column_names), separator).to_pylist()) + "\n"
+        for batch in table.to_batches(50_000):
+            lines = pc.binary_join_element_wise(*(_cells(column, separator) for column in batch.columns), separator)
+            yield "\n".join([*lines.to_pylist(), ""])
 
 
-def _json_lines(table: pa.Table) -> Iterator[str]:
-    for batch in table.to_batches(50_000):
+def _json_lines(parts: Iterable[pa.Table]) -> Iterator[str]:
+    for batch in (batch for table in parts for batch in table.to_batches(50_000)):
         columns = [_iso(column) if pa.types.is_timestamp(column.type) else column for column in batch.columns]
         rows = pa.record_batch(columns, batch.column_names).to_pylist()
         yield "".join(json.dumps(row, ensure_ascii=False, default=str) + "\n" for row in rows)

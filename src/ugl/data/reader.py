@@ -1,7 +1,7 @@
 """The one reader: files or frames in; typed rows, and the rows that were set aside, out."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, replace
 from fnmatch import fnmatch
 from os import PathLike
@@ -16,8 +16,8 @@ from ugl.data.cells import Cells
 from ugl.data.columns import ATTRIBUTE_LAYOUTS, EVENT_LAYOUT, ROW_LAYOUT, Layout
 from ugl.data.files import File, list_files, reading
 from ugl.data.formats import read_file, read_frame
-from ugl.data.interpret import interpret
-from ugl.data.times import AmbiguousDatesError, date_orders
+from ugl.data.interpret import interpret, is_empty
+from ugl.data.times import AmbiguousDatesError, check_one_order, date_orders
 from ugl.schema.errors import InputError
 from ugl.schema.redaction import redact
 
@@ -47,23 +47,31 @@ class Reader:
     def check(self) -> None:
         """Quick: the header of the first file of each folder or glob."""
         for path in paths_in(self.source):
-            self._open(self._files(path)[0], header_only=True)
+            list(self._open(self._files(path)[0], header_only=True))
 
     def read(self) -> Reading:
-        parts = list(self._parts())
-        if not parts:
-            raise InputError("No file was given.")
+        parts = list(self.chunks())
         tables = [part.table for part in parts if len(part.table)] or [parts[0].table]
-        whole = Reading(self._joined(tables), pa.concat_tables([part.set_aside for part in parts]))
-        if self.layout is ROW_LAYOUT and len(whole.set_aside):
-            raise InputError(f"Every row needs an answer, but some cannot be read: {whole.reasons}.{whole.examples}")
-        whole.check_share(self.config.max_bad_share)
-        for part in parts:  # A small file that is broken throughout must not hide among large ones.
-            if len(part.set_aside) > FEW:
-                part.check_share(max(self.config.max_bad_share, 0.5))
-        if not len(whole.table) and (paths := paths_in(self.source)):
+        return Reading(self._joined(tables), pa.concat_tables([part.set_aside for part in parts]))
+
+    def chunks(self) -> Iterator[Reading]:
+        """Nothing may be concluded before they end: only then is the share of bad rows known."""
+        good, set_aside = 0, []
+        for part in self._parts():
+            # A small file that is broken throughout must not hide among large ones.
+            if len(part.set_aside) > FEW and self.layout is not ROW_LAYOUT:
+                part.check_share(max(self.config.max_bad_share, 0.5), len(part.table))
+            good += len(part.table)
+            set_aside.append(part.set_aside)
+            yield part
+        if not set_aside:
+            raise InputError("No file was given.")
+        bad = Reading(pa.table({}), pa.concat_tables(set_aside))
+        if self.layout is ROW_LAYOUT and len(bad.set_aside):
+            raise InputError(f"Every row needs an answer, but some cannot be read: {bad.reasons}.{bad.examples}")
+        bad.check_share(self.config.max_bad_share, good)
+        if not good and (paths := paths_in(self.source)):
             raise InputError(f"{redact(', '.join(paths))} has a header but no rows. Check the export that made it.")
-        return whole
 
     def _parts(self) -> Iterator[Reading]:
         seen = set()
@@ -77,18 +85,19 @@ class Reader:
                 yield self._interpret(read_frame(each, replace(self.layout, mapping=form.columns)), form)
 
     def _read_siblings(self, files: list[File]) -> Iterator[Reading]:
-        """The files of a folder were written alike, so one file's dates can settle another's."""
+        """The files of a folder were written alike, so the dates anywhere in it can settle those of a chunk."""
         order = None
         for file in files:
-            cells, form = self._open(file)
-            try:
-                yield self._interpret(cells, form)
-            except AmbiguousDatesError:
-                proofs = (date_orders(self._open(other)[0].table) for other in files if other is not file)
-                order = order or next((min(orders) for orders in proofs if len(orders) == 1), None)
-                if order is None:
-                    raise
-                yield self._interpret(cells, form.model_copy(update={"date_order": order}))
+            form = self._form(file)
+            for cells, filled in _as_one_file(self._open(file), form):
+                try:
+                    yield self._interpret(cells, form, filled)
+                except AmbiguousDatesError:
+                    proofs = (date_orders(other.table) for each in (file, *files) for other in self._open(each))
+                    order = order or next((min(orders) for orders in proofs if len(orders) == 1), None)
+                    if order is None:
+                        raise
+                    yield self._interpret(cells, form.model_copy(update={"date_order": order}), filled)
 
     def _files(self, path: str) -> list[File]:
         files = list_files(path)
@@ -97,13 +106,13 @@ class Reader:
                 raise InputError(f"{file.name} would be read as events. Name the event files alone, or use a glob.")
         return files
 
-    def _open(self, file: File, header_only: bool = False) -> tuple[Cells, InputFile]:
+    def _open(self, file: File, header_only: bool = False) -> Iterator[Cells]:
         form = self._form(file)
-        return read_file(file, replace(self.layout, mapping=form.columns), form.encoding or "utf-8", header_only), form
+        return read_file(file, replace(self.layout, mapping=form.columns), form.encoding or "utf-8", header_only)
 
-    def _interpret(self, cells: Cells, form: InputFile) -> Reading:
+    def _interpret(self, cells: Cells, form: InputFile, filled: Container[str] = ()) -> Reading:
         with reading(cells.name):
-            return interpret(cells, self.layout, form)
+            return interpret(cells, self.layout, form, filled)
 
     def _form(self, file: File | None) -> InputFile:
         """The file's own entry in the config, over the settings that all files share."""
@@ -136,6 +145,21 @@ class Reader:
             return pa.concat_tables(tables, promote_options="permissive")
         except pa.ArrowException as error:
             raise InputError(f"The files disagree on the type of a column: {error}") from None
+
+
+def _as_one_file(chunks: Iterator[Cells], form: InputFile) -> Iterator[tuple[Cells, Container[str]]]:
+    """Each chunk, with the columns known to be filled. Refuses what only the whole file shows to be wrong."""
+    orders: dict[str, str] = {}
+    had_actions = False
+    for number, cells in enumerate(chunks):
+        if number or not cells.is_last:
+            if not (form.date_order or form.time_format):
+                check_one_order(orders := date_orders(cells.table) | orders, f"{cells.name}: the column ts")
+            has_actions = "action" in cells.table.column_names and not is_empty(cells.table["action"])
+            if number and has_actions and not had_actions and not form.action:
+                raise InputError(f"{cells.name} has no action before row {cells.first_row:,}. Fix the export.")
+            had_actions |= has_actions
+        yield cells, ("action",) if had_actions else ()
 
 
 def _covers(pattern: str, file: File) -> bool:

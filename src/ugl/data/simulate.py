@@ -1,5 +1,6 @@
 """A seeded log of a multi-game platform. It exercises the pipeline; scores on it are no evidence of quality."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -113,10 +114,9 @@ def simulate(users: int = 3000, days: int = 120, seed: int = 0) -> Simulation:
     return Simulation(pa.table(events, schema=EVENTS), pa.table(labels), pa.table(items), pa.table(attributes))
 
 
-def is_simulated(events: pa.Table) -> bool:
+def is_simulated(items: Iterable[str], actions: Iterable[str]) -> bool:
     """Told by the names of its games and actions, which survive any change of file format."""
-    items, actions = (set(events[column].unique().to_pylist()) for column in ("item_id", "action"))
-    return items <= set(GAME_IDS) and actions <= set(ACTIONS)
+    return set(items) <= set(GAME_IDS) and set(actions) <= set(ACTIONS)
 
 
 def _draw_players(random: np.random.Generator, users: int, days: int) -> _Players:

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ugl.data.shards import Events, ShardedLog
 from ugl.data.times import EPOCH
 from ugl.schema.errors import InputError
 from ugl.schema.tables import DAY
@@ -13,34 +14,35 @@ from ugl.schema.tables import DAY
 MIN_GAP_DAYS = 30
 
 
-def default_as_of(events: pa.Table) -> datetime:
+def default_as_of(events: Events) -> datetime:
     """The first whole second after the last plausible event."""
-    days, counts = events_per_day(events)
-    ts = events["ts"].cast(pa.int64())
-    last_day = _last_plausible(days, counts)
-    if last_day < days[-1]:
-        ts = ts.filter(pc.less(ts, (last_day + 1) * DAY))
-    return EPOCH + timedelta(seconds=pc.max(ts).as_py() // 1_000_000 + 1)
+    days, counts, latest = _by_day(events)
+    last = latest[days.searchsorted(_last_plausible(days, counts))]
+    return EPOCH + timedelta(seconds=int(last) // 1_000_000 + 1)
 
 
-def log_start(events: pa.Table) -> datetime:
+def log_start(events: Events) -> datetime:
     """Midnight before the first event that is no stray."""
-    return EPOCH + timedelta(days=first_plausible(*events_per_day(events)))
+    return EPOCH + timedelta(days=first_plausible(*_by_day(events)[:2]))
 
 
 def first_plausible(days: np.ndarray, counts: np.ndarray) -> int:
     return -_last_plausible(-days[::-1], counts[::-1])
 
 
-def events_per_day(events: pa.Table) -> tuple[np.ndarray, np.ndarray]:
-    """The days (since 1970) that have events, in order, and how many each has."""
+def _by_day(events: Events) -> list[np.ndarray]:
+    """The days (since 1970) that have events, in order; how many each has; and the time of its last."""
+
+    def summed(table: pa.Table, how: str) -> pa.Table:
+        totals = table.group_by("day").aggregate([("events", how), ("ts", "max")])
+        return totals.rename_columns({f"events_{how}": "events", "ts_max": "ts"})
+
     if not len(events):
         raise InputError("The log has no events, so it has no as-of time. Give one.")
-    counted = (
-        pa.table({"day": pc.divide(events["ts"].cast(pa.int64()), DAY)}).group_by("day").aggregate([([], "count_all")])
-    )
-    counted = counted.sort_by("day")
-    return np.asarray(counted["day"]), np.asarray(counted["count_all"])
+    times = (shard["ts"].cast(pa.int64()) for shard in ShardedLog.of(events).read("ts"))
+    parts = [summed(pa.table({"day": pc.divide(ts, DAY), "events": ts, "ts": ts}), "count") for ts in times]
+    days = summed(pa.concat_tables(parts), "sum").sort_by("day")
+    return [np.asarray(days[name]) for name in ("day", "events", "ts")]
 
 
 def _last_plausible(days: np.ndarray, counts: np.ndarray) -> int:

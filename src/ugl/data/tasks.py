@@ -1,6 +1,6 @@
 """Labels from the log alone: churn, conversion and most-used category."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 
@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from ugl.config.inputs import LogTask, TaskConfig
 from ugl.data.clock import DEFAULT_HORIZONS, FEWEST_WINDOWS, Clock, Period, in_days
 from ugl.data.engine import connect
+from ugl.data.shards import Events, ShardedLog, tally
 from ugl.data.span import default_as_of, log_start
 from ugl.schema.errors import InputError
 from ugl.schema.results import Task
@@ -53,7 +54,7 @@ class Labelled:
 
 
 def derive_labels(
-    events: pa.Table,
+    log: Events,
     task: LogTask,
     *,
     period: Period | None = None,
@@ -68,9 +69,10 @@ def derive_labels(
     Tasks that are judged on one encoder share a `clock`, and the encoder is fitted before its `valid_start`.
     With `per_item`, conversion has a row for each recent (user, item) and not for each user.
     """
+    events = ShardedLog.of(log)
     period = period or Period(log_start(events), default_as_of(events))
     task = with_action(task, events)
-    per_item = per_item and task.kind == "conversion" and task.item is None and len(events["item_id"].unique()) > 1
+    per_item = per_item and task.kind == "conversion" and task.item is None and len(events.counts("item_id")) > 1
     tried: list[Labelled] = []
     for horizon in [task.horizon_days] if task.horizon_days else period.default_horizons():
         cuts = clock or Clock.fitting(period, horizon)
@@ -100,12 +102,12 @@ def derive_labels(
     return replace(chosen, notes=[*chosen.notes, note])
 
 
-def with_action(task: LogTask, events: pa.Table) -> LogTask:
+def with_action(task: LogTask, events: ShardedLog) -> LogTask:
     """The task with its action filled in where that is obvious, and checked against the log."""
-    actions = sorted(events["action"].unique().to_pylist())
+    actions = events.names("action")
     if task.action is not None and task.action not in actions:
         raise InputError(f"The log has no action {task.action!r}. {suggestion(task.action, actions)}")
-    if task.item is not None and task.item not in (items := events["item_id"].unique().to_pylist()):
+    if task.item is not None and task.item not in (items := events.names("item_id")):
         raise InputError(f"The log has no item {task.item!r}. {suggestion(task.item, items[:10_000])}")
     if task.action is not None or task.kind not in USUAL_ACTIONS:
         return task
@@ -131,54 +133,78 @@ def in_order(labels: pa.Table) -> pa.Table:
 
 
 def _label(
-    events: pa.Table, task: LogTask, dates: dict[str, list[datetime]], classes: pa.Table, per_item: bool, max_rows: int
+    events: ShardedLog,
+    task: LogTask,
+    dates: dict[str, list[datetime]],
+    classes: pa.Table,
+    per_item: bool,
+    max_rows: int,
 ) -> Labelled:
-    window = timedelta(days=task.horizon_days or 0)
     rule = RULES["item_conversion" if per_item else task.kind].format(key=classes.column_names[0])
     keys = "user_id, item_id" if per_item else "user_id"
     # Rows are sampled by a hash of who and when, which knows nothing of the outcome.
+    luck, most = f"hash(hash({keys}, ts)), {keys}", max(max_rows // sum(map(len, dates.values())), 1)
     query = f"""SELECT {keys}, $date::TIMESTAMPTZ AS ts, label::TINYINT AS label, $split AS split FROM ({rule})
-        ORDER BY hash(hash({keys}, ts)), {keys} LIMIT $most"""
-    most = max(max_rows // sum(map(len, dates.values())), 1)
-    outcomes = counted(events, task)
-    # Only those who did the thing can stop doing it.
-    population = outcomes if task.kind == "churn" else events
-    parts = []
+        ORDER BY {luck} LIMIT {most}"""
+    parts: list[pa.Table] = []
     with connect(classes=classes) as database:
-        for split, days in dates.items():
-            for day in days:
-                database.register("recent", _between(population, day - ACTIVE_HORIZONS * window, day))
-                database.register("outcomes", _between(outcomes, day, day + window))
-                parts.append(database.execute(query, {"date": day, "split": split, "most": most}).to_arrow_table())
-    labels = pa.concat_tables(parts)
+        for shard in events.read("user_id", "action", "item_id", "ts"):
+            for split, day, recent, outcomes in _windows(shard, task, dates):
+                database.register("recent", recent)
+                database.register("outcomes", outcomes)
+                parts.append(database.execute(query, {"date": day, "split": split}).to_arrow_table())
+            database.register("drawn", pa.concat_tables(parts))
+            luckiest = f"FROM drawn QUALIFY row_number() OVER (PARTITION BY ts ORDER BY {luck}) <= {most}"
+            parts = [database.sql(luckiest).to_arrow_table()]
+    labels = parts[0]
     labels = labels.set_column(labels.column_names.index("ts"), "ts", labels["ts"].cast(TIME))
     name = "_".join(filter(None, (task.kind, task.action, task.item, f"{task.horizon_days:g}d")))
     notes = [f"{name} comes from the log: {_meaning(task, per_item)}"]
-    if any(len(part) == most for part in parts):
+    if most in labels["ts"].value_counts().field("counts").to_pylist():
         notes.append(f"{name} keeps a sample of {most:,} rows a date, to stay within task.max_rows.")
     described = Task(name=name, kind=task.kind, has_item=per_item, horizon_days=task.horizon_days)
     return Labelled(described, in_order(labels), notes)
+
+
+def _windows(
+    events: pa.Table, task: LogTask, dates: dict[str, list[datetime]]
+) -> Iterator[tuple[str, datetime, pa.Table, pa.Table]]:
+    """Each date, with its `recent` and its `outcomes`."""
+    window, outcomes = timedelta(days=task.horizon_days or 0), counted(events, task)
+    # Only those who did the thing can stop doing it.
+    population = outcomes if task.kind == "churn" else events
+    for split, days in dates.items():
+        for day in days:
+            yield (
+                split,
+                day,
+                _between(population, day - ACTIVE_HORIZONS * window, day),
+                _between(outcomes, day, day + window),
+            )
 
 
 def _between(events: pa.Table, start: datetime, end: datetime) -> pa.Table:
     return events.filter(pc.and_(pc.greater_equal(events["ts"], start), pc.less(events["ts"], end)))
 
 
-def _classes(events: pa.Table, items: pa.Table | None, task: LogTask, clock: Clock) -> pa.Table:
+def _classes(events: ShardedLog, items: pa.Table | None, task: LogTask, clock: Clock) -> pa.Table:
     """The categories most used before validation, numbered; without categories, the items, or else the actions."""
     if task.kind != "category":
         return pa.table({"item_id": pa.nulls(0, pa.string())})
-    seen = counted(events, task).filter(pc.field("ts") < clock.valid_start)
-    key = "item_id" if len(seen["item_id"].unique()) > 1 else "action"
+
+    def uses(key: str) -> pa.Table:
+        return tally((counted(shard, task).filter(pc.field("ts") < clock.valid_start)[key] for shard in events), key)
+
+    seen = by_item if len(by_item := uses("item_id")) > 1 else uses("action")
+    key = seen.column_names[0]
     if key == "item_id" and items is not None and "category" in items.column_names:
         groups = items.select(["item_id", "category"])
     else:
-        names = seen[key].unique().cast(pa.string())
-        groups = pa.table({key: names, "category": names})
+        groups = pa.table({key: seen[key], "category": seen[key]})
     with connect(seen=seen, groups=groups) as database:
         return database.sql(
             f"""SELECT {key}, class FROM groups JOIN (
-                SELECT category, row_number() OVER (ORDER BY count(*) DESC, category) - 1 AS class
+                SELECT category, row_number() OVER (ORDER BY sum(events) DESC, category) - 1 AS class
                 FROM seen JOIN groups USING ({key}) WHERE category IS NOT NULL GROUP BY category
             ) USING (category) WHERE class < {MOST_CLASSES}"""
         ).to_arrow_table()

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from ugl.data import limits
-from ugl.data.cells import Cells, text_table
+from ugl.data.cells import Cells, in_chunks, text_table
 from ugl.data.columns import NAMES, Layout
 from ugl.data.engine import connect
 from ugl.data.files import File
@@ -31,15 +31,16 @@ FROM (SELECT trim(line, ' \t\r\n') AS line FROM lines)
 """
 
 
-def read_text(file: File, layout: Layout, encoding: str, header_only: bool) -> Cells:
+def read_text(file: File, layout: Layout, encoding: str, header_only: bool) -> Iterator[Cells]:
     try:
         lines = _first_lines(file, encoding)
         content = [line for line in lines if line.strip() and not line.startswith(("#", "//"))]
         if not "".join(lines).strip():
             raise InputError(f"{file.name} is empty. It needs a header and at least one row.")
         if re.match(r'(\[ ?)?\{ ?"', " ".join("".join(content[:3])[:200].split())):
-            return _read_json_lines(file, lines, layout, encoding, header_only)
-        return _read_delimited(file, lines, layout, encoding, header_only)
+            yield from _read_json_lines(file, lines, layout, encoding, header_only)
+        else:
+            yield from _read_delimited(file, lines, layout, encoding, header_only)
     except (UnicodeError, pa.ArrowInvalid) as error:
         if "straddl" in str(error):
             raise _row_too_long(file) from None
@@ -80,7 +81,7 @@ def _rows(lines: list[str], separator: str) -> Iterator[tuple[list[str], int]]:
             yield row, reader.line_num
 
 
-def _read_delimited(file: File, lines: list[str], layout: Layout, encoding: str, header_only: bool) -> Cells:
+def _read_delimited(file: File, lines: list[str], layout: Layout, encoding: str, header_only: bool) -> Iterator[Cells]:
     # The header is the row that names most of the columns, which also settles the separator and skips a title.
     candidates = [(separator, *row) for separator in SEPARATORS for row in _rows(lines, separator)]
     if not candidates:
@@ -88,7 +89,8 @@ def _read_delimited(file: File, lines: list[str], layout: Layout, encoding: str,
     separator, header, skip = max(candidates, key=lambda each: _rank(layout, each[1], each[2]))
     columns = layout.resolve(header, file.name)
     if header_only:
-        return Cells(file.name, text_table([], columns))
+        yield Cells(file.name, text_table([], columns))
+        return
     widths = Counter(len(row) for row, _ in _rows(lines[skip:], separator) if row)
     width = max(*(width for width, _ in widths.most_common(1)), max(columns.values()) + 1, 1)
     ragged: dict[int, list[str]] = {}
@@ -102,20 +104,24 @@ def _read_delimited(file: File, lines: list[str], layout: Layout, encoding: str,
     beyond = {f"\0{at}": at for at in range(named, width)}
     last = {"\0last": min(named, width) - 1}
     wanted = columns | beyond | last
-    table = text_table([], wanted)
+    chunks, start = iter([(text_table([], wanted), True)]), 0
     if len(lines) > skip:
-        table = _parse(file, encoding, skip, width, wanted, separator, keep_ragged)
-    malformed = np.zeros(len(table) + len(ragged), bool)
-    if ragged:
-        places = np.fromiter(ragged, np.int64)
-        order = np.argsort(np.concatenate([np.delete(np.arange(len(malformed)), places), places]))
-        table = pa.concat_tables([table, text_table(list(ragged.values()), wanted)]).take(order)
-        malformed[places] = [any(cell.strip() for cell in row[named:]) for row in ragged.values()]
-    for name in beyond:
-        malformed |= np.asarray(pc.not_equal(pc.utf8_trim_whitespace(table[name]), ""))
-    _check_quotes(file, table, separator, named, skip + 1)
-    cells = {name: _unwrapped(table[name]) for name in columns}
-    return Cells(file.name, pa.table(cells), is_text=True, first_row=skip + 1, malformed=malformed)
+        chunks = _parse(file, encoding, skip, width, wanted, separator, layout.keeps_others, keep_ragged)
+    for table, is_last in chunks:
+        # The parser may have run ahead of this chunk.
+        own = [place for count, place in enumerate(sorted(ragged)) if is_last or place - start - count < len(table)]
+        malformed = np.zeros(len(table) + len(own), bool)
+        if own:
+            places, rows = np.array(own) - start, [ragged.pop(place) for place in own]
+            order = np.argsort(np.concatenate([np.delete(np.arange(len(malformed)), places), places]))
+            table = pa.concat_tables([table, text_table(rows, wanted)]).take(order)
+            malformed[places] = [any(cell.strip() for cell in row[named:]) for row in rows]
+        for name in beyond:
+            malformed |= np.asarray(pc.not_equal(pc.utf8_trim_whitespace(table[name]), ""))
+        _check_quotes(file, table, separator, named, start + skip + 1)
+        cells = pa.table({name: _unwrapped(table[name]) for name in columns})
+        yield Cells(file.name, cells, True, start + skip + 1, malformed, is_last)
+        start += len(table)
 
 
 def _rank(layout: Layout, row: list[str], line: int) -> tuple[int, bool, int, int]:
@@ -130,12 +136,12 @@ def _parse(
     width: int,
     columns: dict[str, int],
     separator: str,
+    whole: bool,
     on_ragged: Callable[[pyarrow.csv.InvalidRow], str] | None = None,
-) -> pa.Table:
+) -> Iterator[tuple[pa.Table, bool]]:
     """One thread and no line skipped, so that every row has its number."""
     names = [str(at) for at in range(width)]
     wanted = sorted({str(at) for at in columns.values()})
-    batches, size = [], 0
     with file.stream() as stream:
         reader = pyarrow.csv.open_csv(
             stream,
@@ -151,12 +157,15 @@ def _parse(
             ),
             pyarrow.csv.ConvertOptions(include_columns=wanted, column_types=dict.fromkeys(wanted, pa.string())),
         )
-        for batch in reader:
-            batches.append(batch)
-            size += batch.nbytes
-            file.check_growth(size)
-    table = pa.Table.from_batches(batches, reader.schema)
-    return pa.table({name: table[str(at)] for name, at in columns.items()})
+        for table, is_last in in_chunks(_within_limit(file, reader), reader.schema, whole):
+            yield pa.table({name: table[str(at)] for name, at in columns.items()}), is_last
+
+
+def _within_limit(file: File, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    size = 0
+    for batch in batches:
+        file.check_growth(size := size + batch.nbytes)
+        yield batch
 
 
 def _check_quotes(file: File, table: pa.Table, separator: str, width: int, first_row: int) -> None:
@@ -178,20 +187,31 @@ def _unwrapped(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return column
 
 
-def _read_json_lines(file: File, sample: list[str], layout: Layout, encoding: str, header_only: bool) -> Cells:
-    lines = text_table([[line] for line in sample], {"line": 0})
+def _read_json_lines(
+    file: File, sample: list[str], layout: Layout, encoding: str, header_only: bool
+) -> Iterator[Cells]:
+    lines, first_row = text_table([[line] for line in sample], {"line": 0}), 1
+    keys: set[str] = set()
     if len(sample) < limits.HEADER_ROWS:
-        return _json_cells(file, lines, layout)
+        yield _json_cells(file, lines, layout, keys)
+        return
     # An optional key may first appear on a later line.
-    start = _json_cells(file, lines, replace(layout, optional=()))
+    start = _json_cells(file, lines, replace(layout, optional=()), keys)
+    if header_only:
+        yield start
+        return
     # JSON never holds this control character unescaped, so each line arrives as one cell.
-    return start if header_only else _json_cells(file, _parse(file, encoding, 0, 1, {"line": 0}, "\x1f"), layout)
+    for lines, is_last in _parse(file, encoding, 0, 1, {"line": 0}, "\x1f", layout.keeps_others):
+        yield replace(_json_cells(file, lines, layout, keys), first_row=first_row, is_last=is_last)
+        first_row += len(lines)
 
 
-def _json_cells(file: File, lines: pa.Table, layout: Layout) -> Cells:
+def _json_cells(file: File, lines: pa.Table, layout: Layout, seen: set[str]) -> Cells:
+    """`seen` gathers the keys of the file's lines so far."""
     with connect(lines=lines) as database:
         found = database.sql(f"SELECT DISTINCT unnest(json_keys(record)) FROM ({RECORDS}) ORDER BY 1")
-        keys = [key for (key,) in found.fetchmany(limits.COLUMNS + 1)]
+        seen.update(key for (key,) in found.fetchmany(limits.COLUMNS + 1))
+        keys = sorted(seen)
         if not keys:
             raise InputError(f"{file.name} is not JSON Lines. Write one object a line, as `jq -c '.[]'` does.")
         columns = layout.resolve(keys, file.name)

@@ -16,6 +16,7 @@ from ugl.schema.tables import TIME
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 EARLIEST, LATEST = datetime(limits.FIRST_YEAR, 1, 1, tzinfo=UTC), datetime(limits.LAST_YEAR + 1, 1, 1, tzinfo=UTC)
+WAY_OUT = "Write dates as 2026-01-31, or set input.date_order to day_first or month_first in the config."
 
 WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 YEAR_LAST = rf"(?i)^{WEEKDAY}(?P<a>\d\d?)[-/. ]+(?P<b>\d\d?)[-/. ]+(?P<year>\d\d(?:\d\d)?)(?:\D|$)"
@@ -103,7 +104,13 @@ def implausible(times: pa.ChunkedArray, latest: datetime = LATEST) -> pa.Chunked
 
 def date_orders(table: pa.Table) -> dict[str, str]:
     """Each order of day and month that one of the table's times proves, with that time."""
-    return _proven_orders(*_year_last(as_text(table[DATE_PART if DATE_PART in table.column_names else "ts"]))[:3])
+    column = table[DATE_PART if DATE_PART in table.column_names else "ts"]
+    return {} if pa.types.is_primitive(column.type) else _proven_orders(*_year_last(as_text(column))[:3])
+
+
+def check_one_order(orders: dict[str, str], where: str) -> None:
+    if len(orders) > 1:
+        raise InputError(f"{where} mixes day-first and month-first dates: {' and '.join(orders.values())}. {WAY_OUT}")
 
 
 def _proven_orders(dates: pa.ChunkedArray, a: np.ndarray, b: np.ndarray) -> dict[str, str]:
@@ -121,16 +128,14 @@ def _day_first(text: pa.ChunkedArray, form: FileFormat, where: str) -> bool:
     if form.date_order or form.time_format:
         return form.date_order == "day_first"
     dates, a, b, year = _year_last(text)
-    way_out = "Write dates as 2026-01-31, or set input.date_order to day_first or month_first in the config."
     if (year < 100).any() and len(set(year)) > max(2, len(set(a))):
         raise InputError(f"{where}: {dates[0]} may start with its year. Say so in input.time_format, such as %y/%m/%d.")
     orders = _proven_orders(dates, a, b)
-    if len(orders) > 1:
-        raise InputError(f"{where} mixes day-first and month-first dates: {' and '.join(orders.values())}. {way_out}")
+    check_one_order(orders, where)
     unsettled = (a != b) & (a < 13) & (b < 13)
     if not orders and unsettled.any():
         example = dates[unsettled.argmax()]
-        raise AmbiguousDatesError(f"{where}: day and month are ambiguous in {example} and every other date. {way_out}")
+        raise AmbiguousDatesError(f"{where}: day and month are ambiguous in {example} and every other date. {WAY_OUT}")
     return "day_first" in orders
 
 

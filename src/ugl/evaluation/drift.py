@@ -18,11 +18,11 @@ def recent(events: pa.Table, as_of: datetime) -> pa.Table:
     return events.filter((pc.field("ts") >= as_of - WINDOW) & (pc.field("ts") < as_of))
 
 
-def describe_log(events: pa.Table, as_of: datetime, profiles: pa.Table) -> dict[str, Any]:
+def describe_log(recent_events: float, profiles: pa.Table) -> dict[str, Any]:
     """What a bundle keeps as its `reference`."""
     days = max(1, min(WINDOW.days, pc.max(profiles["tenure_days"]).as_py() or 0))
     stages = {stage: pc.mean(pc.equal(profiles["stage"], stage)).as_py() or 0.0 for stage in STAGES}
-    return {"events_per_day": len(recent(events, as_of)) / days, "stage_mix": stages}
+    return {"events_per_day": recent_events / days, "stage_mix": stages}
 
 
 def measure_drift(now: dict[str, Any], reference: dict[str, Any], unknown_item_share: float) -> Drift:

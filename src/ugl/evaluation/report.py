@@ -38,7 +38,7 @@ def render_report(evaluation: Evaluation, board: Scoreboard, data: Dataset, vali
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    results = [*board.rivals, board.scorer]
+    results, events = [*board.rivals, board.scorer], data.read_events()
     gains = [comparison.difference for comparison in evaluation.comparisons]
     aucs = [model.test_interval for model in evaluation.models if model.test_interval]
     calibration = {name: board.calibration(name) for name in board.headliners}
@@ -58,9 +58,9 @@ def render_report(evaluation: Evaluation, board: Scoreboard, data: Dataset, vali
         calibration=LineChart(calibration, probability, probability),
         curves=_curves(results),
         side_tasks=_side_tasks(results),
-        slices=slices(board, data),
+        slices=slices(board, data.manifest, events),
         head_share=HEAD_SHARE,
-        timelines=timelines(data, board.config.lifecycle),
+        timelines=timelines(events, data.manifest.as_of, board.config.lifecycle),
     )
 
 

@@ -4,13 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from ugl.data.dataset import Dataset
+from ugl.data.shards import tally
 from ugl.evaluation.metrics import auc
 from ugl.evaluation.scoreboard import Scoreboard
 from ugl.lifecycle.profile import profile_rows
 from ugl.schema.profile import STAGES
+from ugl.schema.results import Manifest
 
 HEAD_SHARE = 0.8
 
@@ -23,7 +25,7 @@ class Slice:
     aucs: dict[str, float | None]
 
 
-def slices(board: Scoreboard, data: Dataset) -> list[Slice]:
+def slices(board: Scoreboard, manifest: Manifest, events: pa.Table) -> list[Slice]:
     return [
         Slice(
             name=name,
@@ -31,23 +33,23 @@ def slices(board: Scoreboard, data: Dataset) -> list[Slice]:
             positive_share=float(board.y[kept].mean()) if kept.any() else None,
             aucs={model: auc(board.y[kept], board.scores[model][kept]) for model in board.headliners},
         )
-        for name, kept in (*_by_item(board, data), *_by_stage(board, data))
+        for name, kept in (*_by_item(board, manifest, events), *_by_stage(board, events))
     ]
 
 
-def _by_item(board: Scoreboard, data: Dataset) -> Iterator[tuple[str, np.ndarray]]:
+def _by_item(board: Scoreboard, manifest: Manifest, events: pa.Table) -> Iterator[tuple[str, np.ndarray]]:
     """The head is the fewest items that hold HEAD_SHARE of the events before the test period."""
-    if data.manifest.task.has_item:
-        counted = data.events["item_id"].filter(pc.less(data.events["ts"], data.manifest.test_start)).value_counts()
-        counts = counted.field("counts").to_numpy()
+    if manifest.task.has_item:
+        counted = tally([events["item_id"].filter(pc.less(events["ts"], manifest.test_start))], "item_id")
+        counts = counted["events"].to_numpy()
         ranked = np.argsort(-counts, kind="stable")
         head = ranked[: np.searchsorted(counts[ranked].cumsum(), HEAD_SHARE * counts.sum()) + 1]
-        in_head = pc.is_in(board.rows["item_id"], counted.field("values").take(head).cast("string")).to_numpy()
+        in_head = pc.is_in(board.rows["item_id"], counted["item_id"].take(head)).to_numpy()
         yield "Head items", in_head
         yield "Tail items", ~in_head
 
 
-def _by_stage(board: Scoreboard, data: Dataset) -> Iterator[tuple[str, np.ndarray]]:
-    stages = profile_rows(data.events, board.rows, board.config.lifecycle)["stage"]
+def _by_stage(board: Scoreboard, events: pa.Table) -> Iterator[tuple[str, np.ndarray]]:
+    stages = profile_rows(events, board.rows, board.config.lifecycle)["stage"]
     for stage in STAGES:
         yield f"{stage.capitalize()} users", pc.equal(stages, stage).to_numpy()

@@ -2,13 +2,15 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from ugl.config.modelling import LifecycleConfig
-from ugl.data.dataset import Dataset
+from ugl.data.shards import among, by_name, compact
 from ugl.evaluation.charts import Axis
 from ugl.lifecycle.profile import profile_table
 from ugl.lifecycle.tokens import token_table
@@ -38,12 +40,11 @@ class Timeline:
     days: Axis
 
 
-def timelines(data: Dataset, config: LifecycleConfig) -> list[Timeline]:
+def timelines(log: pa.Table, as_of: datetime, config: LifecycleConfig) -> list[Timeline]:
     """For each stage, a user who is busier than most but no outlier."""
-    as_of = data.manifest.as_of
-    users = pc.unique(data.events["user_id"]).cast("string")
+    users = pc.unique(log["user_id"]).cast("string").sort()
     sample = users.take(np.random.default_rng(0).permutation(len(users))[:SAMPLED_USERS])
-    events = data.events.filter(pc.is_in(data.events["user_id"], sample))
+    events = compact(log.filter(by_name(log["user_id"], lambda names: among(names, sample))))
     profiles = sorted(profile_table(events, as_of, config).to_pylist(), key=lambda profile: profile["events_total"])
     groups = [[profile for profile in profiles if profile["stage"] == stage] for stage in SHOWN_STAGES]
 

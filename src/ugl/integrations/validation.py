@@ -20,9 +20,10 @@ def check_dataset(dataset: Dataset, config: ValidationConfig) -> Validation:
     asset = context.data_sources.add_pandas("ugl").add_dataframe_asset("figures")
     batches = asset.add_batch_definition_whole_dataframe("all")
     with connect() as database:
-        for name in ("events", "labels"):
-            database.read_parquet(str(dataset.path(name)), hive_partitioning=False).create_view(name)
-        rules, checks = Rules(database, dataset.manifest, config), []
+        shards = list(map(str, dataset.log.parts))
+        for name, files in (("events", shards), ("labels", [str(dataset.path("labels"))])):
+            database.read_parquet(files, hive_partitioning=False).create_view(name)
+        rules, checks = Rules(database, shards, dataset.manifest, config), []
         for rule in rules:
             result = batches.get_batch({"dataframe": rule.figures}).validate(rule.expectation)
             # An expectation that could not run also comes back as a failure, which is not the data's fault.

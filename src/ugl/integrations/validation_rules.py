@@ -21,17 +21,16 @@ from ugl.schema.results import Manifest
 from ugl.schema.tables import EVENTS, SPLITS
 
 BLANK = "user_id IS NULL OR user_id = '' OR action IS NULL OR item_id IS NULL OR ts IS NULL"
-COPIES = "SELECT *, count(*) AS copies FROM events GROUP BY ALL"
-# Events timed to the minute or the day repeat by nature; there, only a day on which everything is doubled counts.
-DAYS = f"""
-SELECT ts::DATE AS day, sum(copies)::BIGINT AS events, count(DISTINCT user_id) AS users,
-    count(*) FILTER ({BLANK}) AS blank, count(*) FILTER ({{outside}}) AS outside,
-    CASE WHEN count(*) >= 20 AND bool_and(copies % 2 = 0) THEN sum(copies) // 2
-        ELSE coalesce(sum(copies - 1) FILTER (epoch_us(ts) % 60000000 <> 0), 0) END::BIGINT AS repeats
-FROM ({COPIES}) GROUP BY day ORDER BY day
+COPIES = "SELECT *, count(*) AS copies FROM shard GROUP BY ALL"
+# No user is in two shards, so these figures add up.
+SHARD_DAYS = f"""
+SELECT ts::DATE AS day, sum(copies)::BIGINT AS events, count(DISTINCT user_id) AS users, count(*) AS different,
+    count(*) FILTER ({BLANK}) AS blank, count(*) FILTER ({{outside}}) AS outside, count(*) FILTER (copies % 2) AS odd,
+    coalesce(sum(copies - 1) FILTER (epoch_us(ts) % 60000000 <> 0), 0)::BIGINT AS repeats
+FROM ({COPIES}) GROUP BY day
 """
 SOURCE_DAYS = """
-SELECT source, ts::DATE AS day, count(*) AS events, count(DISTINCT user_id) AS users FROM events GROUP BY ALL
+SELECT source, ts::DATE AS day, count(*) AS events, count(DISTINCT user_id) AS users FROM shard GROUP BY ALL
 """
 CLASSES = f"""
 SELECT split, count(*) FILTER (label = 1) AS positives, count(*) FILTER (label = 0) AS negatives,
@@ -54,10 +53,14 @@ class Rule:
 
 
 class Rules:
-    def __init__(self, database: DuckDBPyConnection, manifest: Manifest, config: ValidationConfig) -> None:
-        self.database, self.manifest, self.config = database, manifest, config
+    def __init__(
+        self, database: DuckDBPyConnection, shards: list[str], manifest: Manifest, config: ValidationConfig
+    ) -> None:
+        self.database, self.shards, self.manifest, self.config = database, shards, manifest, config
         self.outside = f"ts < '{EARLIEST}' OR ts >= '{manifest.as_of}'"
-        self.days = database.sql(DAYS.format(outside=self.outside)).df()
+        self.days = days = self._summed(SHARD_DAYS.format(outside=self.outside), ["day"])
+        # Events timed to the minute or the day repeat by nature; there, only a day with everything doubled counts.
+        days["repeats"] = days["repeats"].mask((days["different"] >= 20) & (days["odd"] == 0), days["events"] // 2)
         dated = self.days.dropna()
         numbers = dated["day"].to_numpy("datetime64[D]").astype(int)
         self.start = pd.Timestamp(first_plausible(numbers, dated["events"].to_numpy()), unit="D")
@@ -78,10 +81,17 @@ class Rules:
         if self.database.sql("SELECT min(source) = max(source) FROM events").fetchone() == (True,):
             return
         # One source may pause for its own reasons, as ads do between campaigns, so that stops nothing.
-        for source, days in self.database.sql(SOURCE_DAYS).df().groupby("source"):
+        for source, days in self._summed(SOURCE_DAYS, ["source", "day"]).groupby("source"):
             for lull in self._lulls(days.set_index("day")[["events", "users"]].reindex(self.daily.index, fill_value=0)):
                 if not lull.excuse and not any(lull.meets(other) for other in self.lulls):
                     yield f"The source {source!r} has few or no events {lull}. Check its export."
+
+    def _summed(self, query: str, keys: list[str]) -> pd.DataFrame:
+        parts = []
+        for shard in self.shards:
+            self.database.read_parquet(shard, hive_partitioning=False).create_view("shard")
+            parts.append(self.database.sql(query).df())
+        return pd.concat(parts).groupby(keys, dropna=False, as_index=False).sum()
 
     def _lulls(self, daily: pd.DataFrame) -> list[Lull]:
         events, users = daily["events"].to_numpy(), daily["users"].to_numpy()
@@ -113,7 +123,7 @@ class Rules:
             expect.ExpectColumnSumToBeBetween(column="repeats", max_value=allowed * events),
             finding,
             "Was a file delivered twice? Remove the copy, add an event_id, or raise validation.max_duplicate_share.",
-            f"{COPIES} HAVING copies > 1 ORDER BY ALL",
+            "SELECT *, count(*) AS copies FROM events GROUP BY ALL HAVING copies > 1 ORDER BY ALL",
         )
 
     def _volume(self, name: str, what: str, lulls: list[Lull]) -> Rule:

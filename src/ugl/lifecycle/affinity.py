@@ -113,11 +113,8 @@ def _compare(similarity: Similarity, had: Tokens, own: np.ndarray, moment: np.nd
     return out
 
 
-def affinity(by_item: Tokenizer, similarity: Similarity, rows: Rows) -> np.ndarray:
-    """A column for each of `NAMES`."""
-    log = by_item.log
-    place = np.full(len(log.items), -1)
-    place[similarity.item] = np.arange(len(similarity.item))
+def affinity(by_item: Tokenizer, similarity: Similarity, place: np.ndarray, rows: Rows) -> np.ndarray:
+    """A column for each of `NAMES`. `place` is the row of `similarity` for each of the log's items, or -1."""
     moments, moment = rows.moments()
     had = by_item(moments, HISTORY)
-    return _compare(similarity, had, place[log.item[had.event]], moment, place[rows.item])
+    return _compare(similarity, had, place[by_item.log.item[had.event]], moment, place[rows.item])

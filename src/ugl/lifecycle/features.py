@@ -1,27 +1,28 @@
 """Every tabular input of a scorer, for any rows, from what was fitted before a cutoff."""
 
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
+from itertools import chain
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
-from safetensors.numpy import load_file, save_file
 
 from ugl.data.catalog import Level, level_names
 from ugl.data.extras import Extra, Table
-from ugl.data.log import EventLog, Rows, positions, times
+from ugl.data.log import EventLog, Rows, positions
 from ugl.lifecycle import affinity
 from ugl.lifecycle.counts import HOUR, target_counts, user_counts
-from ugl.lifecycle.popularity import activity, popularity
-from ugl.lifecycle.tokens import NEVER, Tokenizer
+from ugl.lifecycle.crowd import Crowd
+from ugl.lifecycle.popularity import ITEM
+from ugl.lifecycle.tokens import NEVER, SHARD_EVENTS, Tokenizer
 from ugl.schema.results import Record
 from ugl.schema.tables import DAY
 
 MAX_ACTIONS = 12
-SNAPSHOTS, SNAPSHOT_SHRINK = 10, 0.8
+ROWS_AT_ONCE = 50_000
 FROM_HISTORY = ("user/", "own/", "affinity/")
 
 
@@ -52,107 +53,99 @@ class FeatureSpec(Record):
     file_name = "features.json"
 
     cutoff: int
-    events: int
     actions: list[str]
     levels: list[str]
     extras: list[Extra]
+    crowd_share: float = 1
+    """The share of users whose events count toward popularity and similarity."""
 
     @classmethod
-    def fit(cls, past: EventLog, cutoff: int, items: pa.Table | None, extras: list[Extra]) -> Self:
+    def fit(
+        cls, past: EventLog, cutoff: int, items: pa.Table | None, extras: list[Extra], crowd_share: float = 1
+    ) -> Self:
         counts = np.bincount(past.action)
         common = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), MAX_ACTIONS)]
         actions = past.actions.take(common).to_pylist() if len(common) > 1 else []
         levels = level_names(items)
-        return cls(cutoff=cutoff, events=len(past), actions=actions, levels=levels, extras=extras)
+        return cls(cutoff=cutoff, actions=actions, levels=levels, extras=extras, crowd_share=crowd_share)
 
     @property
     def category_sizes(self) -> list[int]:
         return [len(extra.values) + 1 for extra in self.extras if extra.values is not None]
 
 
-@dataclass(frozen=True)
-class Population:
-    """What a scorer keeps of all users' events before its cutoff. It names no user."""
+# Some of the rows, and named columns for them.
+Block = tuple[np.ndarray | slice, Iterable[tuple[str, np.ndarray]]]
 
-    activity: pa.Table
-    items: pa.Array
-    similarity: affinity.Similarity
 
-    def save(self, folder: Path) -> None:
-        pq.write_table(self.activity, folder / "activity.parquet", compression="zstd")
-        pq.write_table(pa.table({"item_id": self.items}), folder / "similar-items.parquet")
-        arrays = self.similarity._replace(item=np.arange(len(self.items)))._asdict()
-        save_file(arrays, folder / "similarity.safetensors")
-
-    @classmethod
-    def load(cls, folder: Path) -> Self:
-        return cls(
-            pq.ParquetFile(folder / "activity.parquet", read_dictionary=["item_id", "action"]).read(),
-            pq.ParquetFile(folder / "similar-items.parquet").read()["item_id"].combine_chunks(),
-            affinity.Similarity(**load_file(folder / "similarity.safetensors")),
-        )
+def _assembled(rows: int, groups: dict[str, Iterator[Block]]) -> tuple[list[str], np.ndarray]:
+    """Filled in place, so that only one block at a time exists beside the matrix."""
+    heads = {prefix: (which, list(columns)) for prefix, blocks in groups.items() for which, columns in [next(blocks)]}
+    names = [prefix + name for prefix, (_, columns) in heads.items() for name, _ in columns]
+    numbers, first = np.empty((rows, len(names)), np.float32), 0
+    for prefix, blocks in groups.items():
+        for which, columns in chain([heads.pop(prefix)], blocks):
+            block = np.array([column for _, column in columns], np.float32)
+            numbers[which, first : first + len(block)] = block.T
+        first += len(block)
+    return names, numbers
 
 
 class Features:
-    """With `stored`, the log must have codes for its items. Without, the log must be the whole population's."""
+    """`log` holds the events of the rows' own users, and `crowd` what is known of everyone's."""
 
-    def __init__(
-        self, spec: FeatureSpec, log: EventLog, items: pa.Table | None, stored: Population | None = None
-    ) -> None:
-        self.spec, self.log, self.stored = spec, log, stored
+    def __init__(self, spec: FeatureSpec, log: EventLog, items: pa.Table | None, crowd: Crowd | None) -> None:
+        self.spec, self.log, self.crowd = spec, log, crowd
+        self.actions = dict(zip(spec.actions, positions(pa.array(spec.actions), log.actions), strict=True))
         self.targets = {"item": np.arange(len(log.items))}
         self.targets |= {f"by {name}": Level.of(items, name, log.items).of_item for name in spec.levels}
-        self._similarities: dict[int, affinity.Similarity] = {}
-        if stored:
-            self._similarities[spec.cutoff] = stored.similarity._replace(item=positions(stored.items, log.items))
+
+    def __call__(self, rows: Rows, tables: dict[Table, pa.Table]) -> Examples:
+        spec, groups = self.spec, {"": self._counts(rows)}
+        if rows.item is not None and (crowd := self.crowd):
+            item_ids = self.log.items.take(rows.item)
+            for title, level in zip(self.targets, [ITEM, *spec.levels], strict=True):
+                groups[f"all/{title}/"] = crowd.popularity(level, crowd.later, item_ids, rows.ts)
+            groups["affinity/"] = self._affinity(crowd, rows)
+            clock = [("hour", rows.ts % DAY // HOUR), ("weekday", (rows.ts // DAY + 3) % 7)]
+            groups["time/"] = iter([(slice(None), clock)])
+        for table in dict.fromkeys(extra.table for extra in spec.extras if extra.values is None):
+            columns = [(e.name, e.read(tables)) for e in spec.extras if e.values is None and e.table == table]
+            groups[f"{table}/"] = iter([(slice(None), columns)])
+        categories = np.array([e.read(tables) for e in spec.extras if e.values is not None], np.int32)
+        return Examples(rows, *_assembled(len(rows), groups), categories.reshape(len(spec.category_sizes), len(rows)).T)
+
+    def _counts(self, rows: Rows) -> Iterator[Block]:
+        """Shard by shard, a few at a time, on all cores."""
+        order, first, jobs = np.argsort(rows.user, kind="stable"), 0, []
+        users = rows.user[order]
+        for shard in self.log.shards(SHARD_EVENTS):
+            own = order[slice(*users.searchsorted([first, first + len(shard.users)]))]
+            for start in range(0, len(own), ROWS_AT_ONCE):
+                which = own[start : start + ROWS_AT_ONCE]
+                jobs.append((which, shard, replace(rows[which], user=rows.user[which] - first)))
+            first += len(shard.users)
+        with ThreadPoolExecutor(cores := pa.cpu_count()) as pool:
+            for start in range(0, len(jobs), 4 * cores):
+                yield from pool.map(lambda job: (job[0], self._own_counts(*job[1:])), jobs[start : start + 4 * cores])
+
+    def _own_counts(self, log: EventLog, rows: Rows) -> list[tuple[str, np.ndarray]]:
+        moments, moment = rows.moments()
+        columns = [
+            (f"user/{name}", c.astype(np.float32)[moment]) for name, c in user_counts(log, moments, self.actions)
+        ]
+        own = () if rows.item is None else target_counts(log, rows, self.targets, self.actions)
+        return columns + [(f"own/{name}", column.astype(np.float32)) for name, column in own]
 
     @cached_property
     def _by_item(self) -> Tokenizer:
         return Tokenizer.merging(self.log, self.log.item, NEVER)
 
-    @cached_property
-    def _activity(self) -> list[pa.Table]:
-        earlier = self.log.ts < self.spec.cutoff
-        return [self.stored.activity if self.stored else activity(self.log, earlier), activity(self.log, ~earlier)]
-
-    def _similarity(self, moment: int) -> affinity.Similarity:
-        if moment not in self._similarities:
-            self._similarities[moment] = affinity.fit_similarity(self._by_item, moment)
-        return self._similarities[moment]
-
-    def population(self) -> Population:
-        similarity = self._similarity(self.spec.cutoff)
-        return Population(self._activity[0], self.log.items.take(similarity.item), similarity)
-
-    def _affinity(self, rows: Rows) -> np.ndarray:
-        """A training row is judged by similarities from before its own time, or it would meet its own outcome."""
-        if self.stored:
-            return affinity.affinity(self._by_item, self._similarity(self.spec.cutoff), rows)
-        past = times(self._activity[0]["ts"])
-        edges = past[(len(past) * SNAPSHOT_SHRINK ** np.arange(SNAPSHOTS, 0, -1)).astype(int)]
-        edges = np.r_[edges[edges > past[0]], self.spec.cutoff]
-        snapshot = edges.searchsorted(rows.ts, "right") - 1
-        columns = np.full((len(rows), len(affinity.NAMES)), np.nan, np.float32)
-        for index in np.unique(snapshot[snapshot >= 0]):
-            part = snapshot == index
-            columns[part] = affinity.affinity(self._by_item, self._similarity(int(edges[index])), rows[part])
-        return columns
-
-    def __call__(self, rows: Rows, tables: dict[Table, pa.Table]) -> Examples:
-        spec, log = self.spec, self.log
-        actions = dict(zip(spec.actions, positions(pa.array(spec.actions), log.actions), strict=True))
-        moments, moment = rows.moments()
-        columns = {f"user/{name}": c.astype(np.float32)[moment] for name, c in user_counts(log, moments, actions)}
-        if rows.item is not None:
-            everyone = popularity(self._activity, spec.events, log.items, rows, self.targets, spec.actions)
-            for group, named in (
-                ("own", target_counts(log, rows, self.targets, actions)),
-                ("all", everyone),
-                ("affinity", zip(affinity.NAMES, self._affinity(rows).T, strict=True)),
-                ("time", [("hour", rows.ts % DAY // HOUR), ("weekday", (rows.ts // DAY + 3) % 7)]),
-            ):
-                columns |= {f"{group}/{name}": column.astype(np.float32) for name, column in named}
-        columns |= {f"{e.table}/{e.name}": e.read(tables) for e in spec.extras if e.values is None}
-        categories = np.array([e.read(tables) for e in spec.extras if e.values is not None], np.int32)
-        numbers = np.column_stack(list(columns.values()))
-        return Examples(rows, list(columns), numbers, categories.reshape(len(spec.category_sizes), len(rows)).T)
+    def _affinity(self, crowd: Crowd, rows: Rows) -> Iterator[Block]:
+        for which, snapshot in crowd.snapshots(rows.ts):
+            values = np.full((len(which), len(affinity.NAMES)), np.nan, np.float32)
+            if snapshot:
+                place = positions(self.log.items, snapshot.items)
+                for part in np.array_split(np.arange(len(which)), -(-len(which) // ROWS_AT_ONCE)):
+                    values[part] = affinity.affinity(self._by_item, snapshot.similarity, place, rows[which[part]])
+            yield which, zip(affinity.NAMES, values.T, strict=True)

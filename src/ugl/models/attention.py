@@ -161,9 +161,8 @@ class _Softmax(Function):
 class _Mix(Function):
     @staticmethod
     def forward(context: Any, weights: Tensor, values: Tensor, links: Links) -> Tensor:
-        arrays, size = (_array(weights), _array(values)), lanes(values.shape[-1])
-        context.kept = links, *arrays, size
-        return _beside(values, _onto_queries(links, *arrays, size))[0]
+        context.kept = links, _array(weights), _array(values), lanes(values.shape[-1])
+        return _beside(values, _onto_queries(*context.kept))[0]
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
@@ -189,8 +188,9 @@ def fused_self_attention(queries: Tensor, keys: Tensor, values: Tensor, offsets:
     """The three steps at once, for a GPU: on jagged tensors, torch picks a variable-length flash kernel."""
     bounds, lengths = moved(offsets, keys.device), np.diff(offsets)
     # Given these, torch need not wait for the device to work them out.
-    sizes = {"min_seqlen": int(lengths.min()), "max_seqlen": int(lengths.max())}
-    jagged = (
-        torch.nested.nested_tensor_from_jagged(x, bounds, **sizes).transpose(1, 2) for x in (queries, keys, values)
+    shortest, longest = int(lengths.min()), int(lengths.max())
+    queries, keys, values = (
+        torch.nested.nested_tensor_from_jagged(flat, bounds, min_seqlen=shortest, max_seqlen=longest).transpose(1, 2)
+        for flat in (queries, keys, values)
     )
-    return torch.nn.functional.scaled_dot_product_attention(*jagged, scale=1.0).transpose(1, 2).values()
+    return torch.nn.functional.scaled_dot_product_attention(queries, keys, values, scale=1.0).transpose(1, 2).values()

@@ -78,9 +78,8 @@ class TokenBatch:
 
     def without(self, slots: np.ndarray) -> Self:
         kept = np.flatnonzero(~slots | (self.event < 0))
-        return type(self)(
-            *(x.take(kept, 0) for x in (self.codes, self.numbers, self.event)), kept.searchsorted(self.offsets)
-        )
+        codes, numbers = self.codes.take(kept, 0), self.numbers.take(kept, 0)
+        return type(self)(codes, numbers, self.event[kept], kept.searchsorted(self.offsets))
 
     def forgetting(self, unknown_item: int, rng: np.random.Generator) -> Self:
         """With a few items made unknown, so that the code of unseen items is trained."""

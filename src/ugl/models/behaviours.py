@@ -66,6 +66,5 @@ def highest(offsets: np.ndarray, key: np.ndarray, most: int) -> np.ndarray:
                 place -= 1
             if place < most:
                 best[place] = index
-        for index in best:
-            marked[index] = True
+        marked[best] = True
     return marked

@@ -13,7 +13,7 @@ from ugl.schema.errors import InputError
 from ugl.schema.redaction import redact
 from ugl.schema.results import Record, Task
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 lacks only settings whose defaults describe it
 
 
 def _digest(path: Path) -> str:

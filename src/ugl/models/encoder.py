@@ -34,7 +34,7 @@ class Block(nn.Module):
         self, slots: Tensor, batch: TokenBatch, links: Links | None, wanted: np.ndarray | None = None
     ) -> Tensor:
         """The output of every slot, or of the `wanted` ones alone. Without links, attention is the GPU's."""
-        norm, linear = self.project
+        norm, (weight, bias) = self.project[0], self.project[1].parameters()
         lowered = self.training and has_fast_bf16(slots.device)
         asking = normed = norm(slots).to(torch.bfloat16 if lowered else slots.dtype)
         if wanted is not None:
@@ -42,7 +42,7 @@ class Block(nn.Module):
         with torch.autocast(slots.device.type, torch.bfloat16, enabled=lowered):
             query, key, value = (
                 nn.functional.linear(*parts).unflatten(1, (self.heads, -1))
-                for parts in zip((asking, normed, normed), linear.weight.chunk(3), linear.bias.chunk(3), strict=True)
+                for parts in zip((asking, normed, normed), weight.chunk(3), bias.chunk(3), strict=True)
             )
             query = query * query.shape[-1] ** -0.5
             if links is None:

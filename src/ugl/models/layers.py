@@ -160,8 +160,8 @@ class Tabular(nn.Module):
         return numbers.sign() * (numbers.abs() / self.unit).log1p()
 
     def calibrate(self, numbers: np.ndarray) -> None:
-        """Fit the scaling to the training rows."""
-        sample = tensor(numbers[:: len(numbers) // 20_000 + 1], self)
+        """Fit the scaling to a sample of the training rows."""
+        sample = tensor(numbers, self)
         self.unit = (
             (sample.abs().masked_fill(sample == 0, torch.nan).nanmedian(0).values / 2).nan_to_num(1).clamp(1e-12)
         )

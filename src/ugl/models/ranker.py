@@ -23,8 +23,8 @@ class Network(nn.Module):
         self.tabular = Tabular(numbers, category_sizes, width)
         self.register_buffer("prior", torch.zeros(()))
 
-    def calibrate(self, examples: Examples, y: np.ndarray) -> None:
-        self.tabular.calibrate(examples.numbers)
+    def calibrate(self, numbers: np.ndarray, y: np.ndarray) -> None:
+        self.tabular.calibrate(numbers)
         self.prior.fill_(np.log((y.sum() + 1) / (len(y) - y.sum() + 1)))
 
     def steps_for(self, updates: int) -> int:
@@ -37,13 +37,13 @@ class Network(nn.Module):
     def loss(self, coded: CodedLog, examples: Examples, y: Tensor, step: int, rng: np.random.Generator) -> Tensor:
         raise NotImplementedError
 
-    def predict(self, coded: CodedLog, examples: Examples) -> np.ndarray:
+    def predict(self, coded: CodedLog, examples: Examples, which: np.ndarray | None = None) -> np.ndarray:
         self.eval()
-        logits = np.empty(len(examples), np.float32)
+        rows = np.arange(len(examples)) if which is None else which
         # In the order of moments, so that rows which share a history share its encoding.
-        order = np.argsort(examples.rows.moments()[1], kind="stable")
-        if len(order):
-            logits[order] = in_batches(lambda part: self(coded, examples[order[part]]), len(order), 512)
+        order, logits = np.argsort(examples.rows[rows].moments()[1], kind="stable"), np.empty(len(rows), np.float32)
+        if len(rows):
+            logits[order] = in_batches(lambda part: self(coded, examples[rows[order[part]]]), len(rows), 512)
         return logits
 
 

@@ -3,14 +3,17 @@
 On 8 to 64 numbers, the loops that Numba writes by itself take five times as long.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import intrinsic as _intrinsic
+from numba.extending import models, register_model
 
 _FLOAT, _FLAGS = ir.FloatType(), ("reassoc", "contract")
+intrinsic: Callable[..., Any] = _intrinsic  # Numba's own hints count the typing context as an argument
 
 
 class Vector(types.Type):

@@ -5,11 +5,12 @@ from datetime import datetime
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from safetensors.torch import load_file, save_file
 
-from ugl.data.log import EventLog, micros, positions
+from ugl.data.log import EventLog, Rows, micros, positions
 from ugl.models.bundle import BundleInfo
 from ugl.models.encoder import Encoder
 from ugl.models.layers import best_device
@@ -43,12 +44,14 @@ class UserEncoder:
         """A vector for each user with an event before `as_of`, in the order of their IDs."""
         log = EventLog.of(events)
         rows = log.everyone(micros(as_of))
-        vectors = pa.FixedSizeListArray.from_arrays(self.network.embed(self.coded(log), rows).ravel(), self.width)
-        return pa.table({"user_id": log.users.take(rows.user), "embedding": vectors})
+        return pa.table({"user_id": log.users.take(rows.user), "embedding": self.vectors(log, rows)})
 
-    def unknown_item_share(self, events: pa.Table) -> float:
-        unknown = positions(events["item_id"], pa.array(self.vocabulary.items, pa.string())) < 0
-        return float(unknown.mean()) if len(unknown) else 0.0
+    def vectors(self, log: EventLog, rows: Rows) -> pa.Array:
+        network = self.network.to(best_device())  # it may have been sent here from a machine without a GPU
+        return pa.FixedSizeListArray.from_arrays(network.embed(self.coded(log), rows).ravel(), self.width)
+
+    def is_unknown(self, item_ids: pa.ChunkedArray) -> np.ndarray:
+        return positions(item_ids, pa.array(self.vocabulary.items, pa.string())) < 0
 
     def save(self, folder: Path) -> None:
         self.vocabulary.write(folder)

@@ -16,9 +16,9 @@ from ugl.objectives.masking import Masked, Masker
 class Draw:
     """One step's examples. Terms share its encoder passes, each made when first asked for."""
 
-    def __init__(self, corpus: Corpus, encoder: Encoder, rng: np.random.Generator) -> None:
+    def __init__(self, corpus: Corpus, encoder: Encoder, rng: np.random.Generator, part: slice) -> None:
         self.corpus, self.encoder, self.rng = corpus, encoder, rng
-        self.rows = corpus.draw(rng)
+        self.rows = corpus.draw(rng)[part]
         self.batch = TokenBatch.of(corpus.coded, self.rows).forgetting(corpus.coded.vocabulary.unknown_item, rng)
         self._masked: dict[float, Masked] = {}
 
@@ -44,6 +44,6 @@ class Objective(nn.Module):
         self.corpus, self.encoder, self.weights = corpus, encoder, list(terms.values())
         self.terms = nn.ModuleList(term(corpus, encoder.width) for term in terms)
 
-    def forward(self, rng: np.random.Generator) -> Tensor:
-        draw = Draw(self.corpus, self.encoder, rng)
+    def forward(self, rng: np.random.Generator, part: Callable[[int], slice] = slice) -> Tensor:
+        draw = Draw(self.corpus, self.encoder, rng, part(self.corpus.config.batch_size))
         return torch.stack([weight * term(draw) for weight, term in zip(self.weights, self.terms, strict=True)]).sum()

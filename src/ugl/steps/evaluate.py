@@ -65,7 +65,7 @@ def _meet_champion(data: Dataset, board: Scoreboard) -> Champion | None:
         from ugl.training.scorer import Scorer  # loads torch, which a first run does not need
 
         rows = board.rows.filter(unseen).drop_columns(["label", "split"])
-        score = Scorer.load(bundle).score(data.events, rows, data.items, data.users)
+        score = Scorer.load(bundle).score(data.log, rows, data.items, data.users)
     except InputError as error:
         return Champion(version, problem=str(error).rstrip("."))
     return Champion(version, info.task, unseen_rows=len(rows), difference=board.gain_over(score, unseen))

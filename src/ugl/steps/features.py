@@ -1,11 +1,11 @@
 """Computes each user's named lifecycle features as of the dataset's time. Nothing is served until `publish`."""
 
+from functools import partial
 from pathlib import Path
-
-import pyarrow.parquet as pq
 
 from ugl.config import Config
 from ugl.data.dataset import Dataset
+from ugl.data.output import write_tables
 from ugl.lifecycle.profile import profile_table
 
 FEATURES_FILE = "features.parquet"
@@ -14,4 +14,5 @@ FEATURES_FILE = "features.parquet"
 def features(dataset: Path, config: Config, out: Path) -> None:
     data = Dataset(dataset)
     out.mkdir(parents=True, exist_ok=True)
-    pq.write_table(profile_table(data.events, data.manifest.as_of, config.lifecycle), out / FEATURES_FILE)
+    profiles = data.log.map(partial(profile_table, as_of=data.manifest.as_of, config=config.lifecycle))
+    write_tables(profiles, out / FEATURES_FILE)

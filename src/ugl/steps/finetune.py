@@ -20,7 +20,9 @@ def finetune(dataset: Path, config: Config, pretrained: Path, out: Path, checkpo
     with failing_alone(result, out):
         member, result = NeuralMember.fit("encoder", UserEncoder.load(pretrained / "encoder"), fold, result)
         for task in data.manifest.side_tasks:
-            if (valid_auc := probe(member.shared_encoder, data.events, data.side_labels(task.name))[0]) is not None:
+            if (
+                valid_auc := probe(member.shared_encoder, data.read_events(), data.side_labels(task.name))[0]
+            ) is not None:
                 result.side_task_auc[task.name] = valid_auc
         member.shared_encoder.save(out / "encoder")
         fold.report(out, result, member.held_out_logits(fold))

@@ -21,9 +21,11 @@ from ugl.data.engine import connect
 from ugl.data.labelling import main_task, side_tasks
 from ugl.data.output import write_table
 from ugl.data.reader import Reader, TableSource
+from ugl.data.sample import write_sample
+from ugl.data.shards import ShardedLog, read_shard, write_shard
 from ugl.data.simulate import is_simulated, simulate
 from ugl.data.span import default_as_of, log_start
-from ugl.data.tables import attribute_reading, event_reading, label_reading, parse_time
+from ugl.data.tables import attribute_reading, label_reading, log_reading, parse_time
 from ugl.integrations.validation_page import refusal_reported
 from ugl.schema.errors import InputError
 from ugl.schema.results import SIMULATED, Manifest
@@ -99,61 +101,66 @@ def _simulated(config: Config) -> tuple[Sources, Config]:
 
 
 def _build(given: Sources, config: Config, dataset: Dataset) -> Manifest:
-    log_reading = event_reading(given.events, config.input)
-    events, as_of, notes = _until_as_of(log_reading, config.input)
-    readings = {"events": events} | _read_other_tables(given, as_of, config.input)
-    tables = {name: reading.table for name, reading in readings.items()}
+    reading = log_reading(given.events, config.input, dataset.log_folder)
+    events, (as_of, late, notes) = reading.log, _cut_at_as_of(reading.log, config.input)
+    readings, share = _read_other_tables(given, as_of, config)
+    tables = {name: each.table for name, each in readings.items()}
+    readings = {"events": Reading(pa.table({}), pa.concat_tables([reading.set_aside, *late]))} | readings
     notes += [f"Set aside from the {name}: {each.reasons}." for name, each in readings.items() if len(each.set_aside)]
-    notes += _columns_used(tables)
-
-    period = Period(log_start(events.table), as_of)
-    main = main_task(events.table, tables.get("labels"), period, config)
-    if is_simulated(events.table):
-        main.task.name = f"{SIMULATED}_{main.task.name}"
-    sides, skipped = side_tasks(events.table, tables.get("items"), period, main.clock, config)
-    tables |= {"labels": main.labels} | {f"side-{number}": side.labels for number, side in enumerate(sides)}
-    for name, table in tables.items():
-        (_write_events if name == "events" else pq.write_table)(table, dataset.path(name))
-    set_aside = pa.concat_tables([reading.set_aside for reading in readings.values()])
+    set_aside = pa.concat_tables([each.set_aside for each in readings.values()])
     if len(set_aside):
         write_table(set_aside, dataset.set_aside_path)
+    names = {column: events.names(column) for column in ("action", "item_id")}
+    notes += _columns_used(names, tables)
 
-    counts = {"events": len(events.table)}
-    counts |= {f"{name}s": len(events.table[f"{name}_id"].unique()) for name in ("user", "item")}
-    counts |= {f"{split}_rows": len(main.labels.filter(pc.field("split") == split)) for split in SPLITS}
+    period = Period(log_start(events), as_of)
+    main = main_task(events, tables.get("labels"), period, config)
+    if is_simulated(names["item_id"], names["action"]):
+        main.task.name = f"{SIMULATED}_{main.task.name}"
+    sides, skipped = side_tasks(events, tables.get("items"), period, main.clock, config)
+    labels = {"labels": main.labels} | {f"side-{number}": side.labels for number, side in enumerate(sides)}
+    crowd_share, labels, sample_notes = write_sample(events, labels, share, config.sample, dataset.path("sample"))
+    for name, table in (tables := tables | labels).items():
+        pq.write_table(table, dataset.path(name))
+
+    users = sum(len(shard["user_id"].unique()) for shard in events.read("user_id"))
+    counts = {"events": len(events), "users": users, "items": len(names["item_id"])}
+    counts |= {f"{split}_rows": len(labels["labels"].filter(pc.field("split") == split)) for split in SPLITS}
     counts["rows_set_aside"] = len(set_aside)
-    if log_reading.has_event_ids:
-        counts[REDELIVERED] = log_reading.redelivered
+    if reading.redelivered is not None:
+        counts[REDELIVERED] = reading.redelivered
     return Manifest(
-        fingerprint=_fingerprint(dataset, sorted(tables), as_of),
+        fingerprint=_fingerprint({"events": events.parts} | {name: [dataset.path(name)] for name in tables}, as_of),
         as_of=as_of,
         valid_start=main.clock.valid_start,
         test_start=main.clock.test_start,
         task=main.task,
         side_tasks=[side.task for side in sides],
+        crowd_share=crowd_share,
         counts=counts,
-        notes=[*notes, *(note for each in (main, *sides) for note in each.notes), *skipped],
+        notes=[*notes, *(note for each in (main, *sides) for note in each.notes), *skipped, *sample_notes],
     )
 
 
-def _until_as_of(reading: Reading, settings: InputConfig) -> tuple[Reading, datetime, list[str]]:
-    events = reading.table
+def _cut_at_as_of(events: ShardedLog, settings: InputConfig) -> tuple[datetime, list[pa.Table], list[str]]:
+    """Rewrites the shards that have later events. Returns the time, the rows to set aside, and notes."""
     as_of = parse_time(settings.as_of, settings) if settings.as_of else default_as_of(events)
-    early = pc.less(events["ts"], as_of)
-    if not pc.any(early).as_py():
+    late, set_aside = 0, []
+    for path, times in zip(events.parts, events.read("ts"), strict=True):
+        if count := pc.sum(is_late := pc.greater_equal(times["ts"], as_of)).as_py():
+            shard, late = read_shard(path), late + count
+            write_shard(shard.filter(pc.invert(is_late)), path)
+            set_aside += [] if settings.as_of else [listed(shard.filter(is_late), pa.repeat(LATE, count))]
+    if not len(events):
         raise InputError(f"The log has no event before the as-of time, {as_of:%Y-%m-%d %H:%M:%S} UTC.")
-    if pc.all(early).as_py():
-        return reading, as_of, []
-    events, late = events.filter(early), events.filter(pc.invert(early))
-    if settings.as_of:
-        return Reading(events, reading.set_aside), as_of, [f"{len(late):,} events from input.as_of on are not used."]
-    return Reading(events, pa.concat_tables([reading.set_aside, listed(late, pa.repeat(LATE, len(late)))])), as_of, []
+    return as_of, set_aside, [f"{late:,} events from input.as_of on are not used."] if late and settings.as_of else []
 
 
-def _read_other_tables(given: Sources, as_of: datetime, settings: InputConfig) -> dict[str, Reading]:
-    readings = {}
+def _read_other_tables(given: Sources, as_of: datetime, config: Config) -> tuple[dict[str, Reading], float]:
+    """With the share of the labelled users that is kept."""
+    readings, share, settings = {}, 1.0, config.input
     if given.labels is not None:
-        labels = label_reading(given.labels, settings)
+        labels, share = label_reading(given.labels, settings, config.sample.max_rows)
         table = labels.table.filter(pc.field("ts") < as_of) if settings.as_of else labels.table
         if not len(table):
             raise InputError("The labels have no rows" + (" before input.as_of." if settings.as_of else "."))
@@ -162,31 +169,26 @@ def _read_other_tables(given: Sources, as_of: datetime, settings: InputConfig) -
         readings["items"] = attribute_reading(given.items, "item_id", settings)
     if given.users is not None:
         readings["users"] = attribute_reading(given.users, "user_id", settings)
-    return readings
+    return readings, share
 
 
-def _columns_used(tables: dict[str, pa.Table]) -> Iterator[str]:
+def _columns_used(names: dict[str, list[str]], tables: dict[str, pa.Table]) -> Iterator[str]:
     """A column under an unusual name, or a number column with a typo, is no error; so say what was made of them."""
     for column, stand_in in (("action", ONLY_ACTION), ("item_id", ONLY_ITEM)):
-        if tables["events"][column].unique().to_pylist() == [stand_in]:
+        if names[column] == [stand_in]:
             yield f"No {column} column was found, so all events share one. If there is one, name it in input.columns."
     for name, table in tables.items():
-        extra = [field for field in table.schema if field.name not in LABEL_COLUMNS] if name != "events" else []
+        extra = [field for field in table.schema if field.name not in LABEL_COLUMNS]
         if kinds := [f"{field.name} ({'text' if field.type == pa.string() else 'number'})" for field in extra]:
             yield f"Features in the {name}: {', '.join(kinds[:20])}{', ...' if len(kinds) > 20 else ''}."
 
 
-def _write_events(events: pa.Table, path: Path) -> None:
-    with connect(events=events) as database:
-        database.table("events").order("user_id, ts, action, item_id, source").write_parquet(str(path))
-
-
-def _fingerprint(dataset: Dataset, tables: list[str], as_of: datetime) -> str:
+def _fingerprint(tables: dict[str, Sequence[object]], as_of: datetime) -> str:
     """A sum of row hashes, so that neither row order nor file format has a part in it."""
     parts: list[object] = [as_of.isoformat()]
     with connect() as database:
-        for name in tables:
-            rows = database.read_parquet(str(dataset.path(name)), hive_partitioning=False)
+        for name, files in sorted(tables.items()):
+            rows = database.read_parquet(list(map(str, files)), hive_partitioning=False)
             total = rows.aggregate("count(*), sum(hash(hash(*COLUMNS(*)))::HUGEINT)").fetchone()
             parts.append((name, rows.columns, total))
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]

@@ -2,6 +2,7 @@
 
 import os
 
+from ugl.data.cluster import connect, on_ray
 from ugl.feature_repo.store_file import CHOICE_VARIABLE, StoreFile
 from ugl.integrations.tracking import Registry
 from ugl.schema.errors import InputError
@@ -17,6 +18,8 @@ def preflight() -> None:
         )
     Registry().check()
     check_services()
+    if on_ray():
+        connect()
 
 
 def is_state_remote() -> bool:

@@ -13,7 +13,7 @@ def pretrain(dataset: Path, config: Config, candidate: str, out: Path, checkpoin
     fold = Fold(Dataset(dataset), config, checkpoints)
     with failing_alone(ModelResult(name=candidate, role="encoder"), out):
         encoder, result = pretrain_encoder(
-            fold.log, fold.cutoff, fold.data.items, config, candidate, checkpoints=fold.checkpoints
+            fold.past, fold.cutoff, fold.data.items, config, candidate, checkpoints=fold.checkpoints
         )
         encoder.save(out / "encoder")
         result.write(out)

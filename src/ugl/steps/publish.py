@@ -3,8 +3,11 @@
 Feast, MLflow and torch load inside the functions, so that the check before training stays quick.
 """
 
+from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ugl.config import Config
@@ -35,9 +38,8 @@ def publish(dataset: Path, features: Path, scorer: Path, registration: Path, con
         publisher.snapshots.claim(new.version, digest(scorer / "encoder"))
         # A loser's is stored too, for `ugl promote`. One that exists may have been corrected by a refresh.
         if snapshot not in publisher.snapshots.find(new.version):
-            vectors = UserEncoder.load(scorer / "encoder").embed(data.events, snapshot.as_of)["embedding"]
-            profiles = pq.read_table(features / FEATURES_FILE)
-            publisher.snapshots.save(snapshot, [profiles.append_column("embedding", vectors)])
+            vectors = data.log.map(partial(UserEncoder.load(scorer / "encoder").embed, as_of=snapshot.as_of))
+            publisher.snapshots.save(snapshot, _side_by_side(features / FEATURES_FILE, vectors))
 
         champion = registry.champion()
         if new.promote and champion not in (new.decided_against, new.version):
@@ -50,3 +52,14 @@ def publish(dataset: Path, features: Path, scorer: Path, registration: Path, con
         elif champion and publisher.champions[:1] != [champion] and publisher.snapshots.find(champion):
             make_champion(publisher, registry, champion)
         publication(publisher, new.promote).write(out)
+
+
+def _side_by_side(profiles: Path, vectors: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """Both list the same users in the same order, in parts of other sizes."""
+    batches = pq.ParquetFile(profiles).iter_batches()
+    waiting = pq.read_schema(profiles).empty_table()
+    for part in vectors:
+        while len(waiting) < len(part):
+            waiting = pa.concat_tables([waiting, pa.table(next(batches))])
+        yield waiting[: len(part)].append_column("embedding", part["embedding"])
+        waiting = waiting[len(part) :]

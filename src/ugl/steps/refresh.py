@@ -1,18 +1,22 @@
 """New features and vectors for every served version, with no training."""
 
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
 
 from ugl.config import Config
-from ugl.data.tables import default_as_of, parse_time, read_events
+from ugl.data.log import EventLog, micros
+from ugl.data.shards import ShardedLog, tally
+from ugl.data.tables import default_as_of, open_log, parse_time
 from ugl.evaluation.drift import describe_log, measure_drift, recent
 from ugl.integrations.champion import encoder_bundle, make_champion
 from ugl.integrations.feast_publisher import Publisher, publishing
 from ugl.integrations.snapshots import Snapshot
 from ugl.integrations.tracking import Registry
-from ugl.lifecycle.profile import profile_table
+from ugl.lifecycle.profile import profiles
 from ugl.models.bundle import BundleInfo
 from ugl.models.user_encoder import UserEncoder
 from ugl.schema.errors import InputError, UglError
@@ -30,10 +34,9 @@ def refresh(events: list[str], as_of: str | None, config: Config, out: Path) -> 
     asked = parse_time(as_of, inputs) if as_of else None
     if asked and asked > datetime.now(UTC) + timedelta(days=1):
         raise InputError(f"The as-of time {asked:%Y-%m-%d} is in the future; no refresh before then could replace it.")
-    log = read_events(sources, inputs)
-    time = asked or min(default_as_of(log), datetime.now(UTC).replace(microsecond=0))
 
-    with publishing() as publisher:
+    with open_log(sources, inputs) as log, publishing() as publisher:
+        time = asked or min(default_as_of(log), datetime.now(UTC).replace(microsecond=0))
         if (champion := registry.champion()) is None:
             raise UglError("MLflow's champion alias was removed during the refresh.")
         snapshot = Snapshot(champion, time)
@@ -42,32 +45,48 @@ def refresh(events: list[str], as_of: str | None, config: Config, out: Path) -> 
         make_champion(publisher, registry, champion, serving)
         for version in publisher.pinned[1:]:
             encoder = UserEncoder.load(encoder_bundle(publisher, registry, version))
-            profiles = profile_table(log, time, encoder.info.config.lifecycle)
-            publisher.snapshots.save(Snapshot(version, time), [_with_vectors(profiles, encoder, log, time)])
+            publisher.snapshots.save(Snapshot(version, time), log.map(partial(_served_values, encoder, time)))
             publisher.pin(publisher.prepare(version, serving))
         publisher.retire(serving)
         _report(publisher, snapshot, drift).write(out)
 
 
-def _refresh_champion(publisher: Publisher, bundle: Path, snapshot: Snapshot, log: pa.Table, min_share: float) -> Drift:
-    encoder, time = UserEncoder.load(bundle), snapshot.as_of
-    if not len(profiles := profile_table(log, time, encoder.info.config.lifecycle)):
+def _refresh_champion(
+    publisher: Publisher, bundle: Path, snapshot: Snapshot, log: ShardedLog, min_share: float
+) -> Drift:
+    encoder, time, stages = UserEncoder.load(bundle), snapshot.as_of, []
+
+    def checked() -> Iterator[pa.Table]:
+        """A refusal at the end leaves no snapshot."""
+        for part in log.map(partial(_served_values, encoder, time)):
+            stages.append(part.select(["stage", "tenure_days"]))
+            yield part
+        _check_size(publisher, time, sum(map(len, stages)), min_share)
+
+    publisher.snapshots.save(snapshot, checked())
+    lately = tally((recent(shard, time)["item_id"] for shard in log.read("item_id", "ts")), "item_id")
+    events = lately["events"].to_numpy()
+    unknown = float(events[encoder.is_unknown(lately["item_id"])].sum() / max(events.sum(), 1))
+    return measure_drift(describe_log(int(events.sum()), pa.concat_tables(stages)), encoder.info.reference, unknown)
+
+
+def _check_size(publisher: Publisher, time: datetime, users: int, min_share: float) -> None:
+    if not users:
         raise InputError(f"The log has no event before {time:%Y-%m-%d %H:%M:%S} UTC.")
     served = publisher.served()
-    if served and served.as_of <= time and len(profiles) < min_share * (users := publisher.snapshots.count(served)):
+    if served and served.as_of <= time and users < min_share * (before := publisher.snapshots.count(served)):
         raise InputError(
-            f"The log has {len(profiles):,} users and Feast serves {users:,}, so the rest would go missing. A refresh "
+            f"The log has {users:,} users and Feast serves {before:,}, so the rest would go missing. A refresh "
             "needs the whole log, not only the new events. If they are meant to go, set serving.min_user_share to 0."
         )
-    publisher.snapshots.save(snapshot, [_with_vectors(profiles, encoder, log, time)])
-    unknown = encoder.unknown_item_share(lately) if len(lately := recent(log, time)) else 0.0
-    return measure_drift(describe_log(log, time, profiles), encoder.info.reference, unknown)
 
 
-def _with_vectors(profiles: pa.Table, encoder: UserEncoder, log: pa.Table, as_of: datetime) -> pa.Table:
+def _served_values(encoder: UserEncoder, as_of: datetime, events: pa.Table) -> pa.Table:
     """Before its cutoff an encoder knows the future, so a backfill gets no vectors there."""
-    vectors = encoder.embed(log, as_of)["embedding"] if as_of >= encoder.info.cutoff else pa.nulls(len(profiles))
-    return profiles.append_column("embedding", vectors)
+    log = EventLog.of(events)
+    rows = log.everyone(micros(as_of))
+    vectors = encoder.vectors(log, rows) if as_of >= encoder.info.cutoff else pa.nulls(len(rows))
+    return profiles(log, rows, encoder.info.config.lifecycle).append_column("embedding", vectors)
 
 
 def _report(publisher: Publisher, snapshot: Snapshot, drift: Drift) -> Refresh:

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ugl.data.log import instant
-from ugl.evaluation.drift import describe_log
+from ugl.data.log import instant, micros
+from ugl.evaluation.drift import WINDOW, describe_log
 from ugl.lifecycle.profile import profiles
 from ugl.models.user_encoder import UserEncoder
 from ugl.schema.errors import UglError
@@ -36,14 +36,15 @@ class Assembly:
 
     def _pretrained(self, name: str) -> UserEncoder:
         fold = self.fold
-        return pretrain_encoder(fold.log, fold.cutoff, fold.data.items, fold.config, name, None, fold.checkpoints)[0]
+        return pretrain_encoder(fold.past, fold.cutoff, fold.data.items, fold.config, name, None, fold.checkpoints)[0]
 
     @cached_property
     def encoder(self) -> UserEncoder:
         fold, winner = self.fold, self._member(self.winner)
         assert isinstance(winner, NeuralMember)
         stages = profiles(fold.past, fold.past.everyone(fold.cutoff), fold.config.lifecycle)
-        reference = describe_log(fold.data.events, instant(fold.cutoff), stages)
+        lately = np.count_nonzero(fold.past.ts >= micros(instant(fold.cutoff) - WINDOW))
+        reference = describe_log(lately / fold.data.manifest.crowd_share, stages)
         info = winner.encoder.info.model_copy(update={"task": fold.data.manifest.task, "reference": reference})
         return replace(winner.shared_encoder, info=info)
 
@@ -69,5 +70,5 @@ class Assembly:
         logits = blend({name: entries[name].logits for name in members})
         refitted = blend({name: member.held_out_logits(fold) for name, member in members.items()})
         logits = np.where(fold.fitted, logits, refitted)
-        population = fold.features.population() if fold.data.manifest.task.has_item else None
+        population = crowd.population() if (crowd := fold.features.crowd) else None
         return Scorer(self.encoder, fold.features.spec, population, fold.data.users, members, blend), logits

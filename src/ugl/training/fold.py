@@ -11,7 +11,9 @@ from ugl.config import Config
 from ugl.data.dataset import Dataset
 from ugl.data.extras import Extra, find_extras, joined
 from ugl.data.log import EventLog, micros, positions
+from ugl.data.sample import in_sample
 from ugl.evaluation.metrics import auc
+from ugl.lifecycle.crowd import LoggedCrowd
 from ugl.lifecycle.features import Examples, Features, FeatureSpec
 from ugl.schema.results import ModelResult
 from ugl.schema.tables import SPLITS
@@ -22,6 +24,10 @@ SCORES = "scores.parquet"
 
 def split_codes(labels: pa.Table) -> np.ndarray:
     return positions(labels["split"], pa.array(SPLITS))
+
+
+def auc_or_chance(y: np.ndarray, scores: np.ndarray) -> float:
+    return 0.5 if (value := auc(y, scores)) is None else value
 
 
 def probability(logits: np.ndarray) -> np.ndarray:
@@ -47,11 +53,25 @@ class Fold:
 
     @cached_property
     def log(self) -> EventLog:
-        return EventLog.of(self.data.events, self.data.labels)
+        return EventLog.of(self.data.read_events(), self.data.labels)
+
+    @cached_property
+    def crowd(self) -> EventLog:
+        """Everyone or, in a large log, users chosen by ID alone: having a later label is a fact about the future."""
+        return self.log.of_users(in_sample(self.log.users, self.data.manifest.crowd_share))
 
     @cached_property
     def past(self) -> EventLog:
-        return self.log.before(self.cutoff)
+        return self.crowd.before(self.cutoff)
+
+    @property
+    def known(self) -> EventLog:
+        """The past, with that of every user whose labels are fitted on."""
+        if (share := self.data.manifest.crowd_share) == 1:
+            return self.past
+        users = in_sample(self.log.users, share)
+        users[self.examples.rows.user[self.fitted]] = True
+        return self.log.of_users(users).before(self.cutoff)
 
     @cached_property
     def _extras(self) -> tuple[list[Extra], list[Extra]]:
@@ -68,18 +88,15 @@ class Fold:
 
     @cached_property
     def features(self) -> Features:
-        spec = FeatureSpec.fit(self.past, self.cutoff, self.data.items, self._extras[0])
-        return Features(spec, self.log, self.data.items)
+        items, manifest = self.data.items, self.data.manifest
+        spec = FeatureSpec.fit(self.past, self.cutoff, items, self._extras[0], manifest.crowd_share)
+        crowd = LoggedCrowd(self.crowd, self.cutoff, spec.actions, items) if manifest.task.has_item else None
+        return Features(spec, self.log, items, crowd)
 
     @cached_property
     def examples(self) -> Examples:
         labels = self.data.labels
         return self.features(self.log.rows(labels), joined(labels, self.data.items, self.data.users))
-
-    def valid_auc(self, logits: np.ndarray) -> float:
-        """`logits` are those of the validation rows."""
-        value = auc(self.y[self.valid], logits)
-        return 0.5 if value is None else value
 
     def held_out(self, values: np.ndarray) -> np.ndarray:
         """Values of the rows that are not fitted on, in their places among all rows."""
@@ -89,6 +106,6 @@ class Fold:
 
     def report(self, out: Path, result: ModelResult, logits: np.ndarray, **more: np.ndarray) -> None:
         """Write a model's result and scores. The logits are aligned with the labels."""
-        result.model_copy(update={"valid_auc": self.valid_auc(logits[self.valid])}).write(out)
+        result.model_copy(update={"valid_auc": auc_or_chance(self.y[self.valid], logits[self.valid])}).write(out)
         columns = {name: probability(values) for name, values in {"score": logits, **more}.items()}
         pq.write_table(pa.table(columns), out / SCORES)

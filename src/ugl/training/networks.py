@@ -3,7 +3,6 @@
 import copy
 import math
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
@@ -19,10 +18,11 @@ from ugl.models.ranker import Network, Ranker
 from ugl.models.user_encoder import UserEncoder
 from ugl.models.vocabulary import CodedLog
 from ugl.schema.results import ModelResult
-from ugl.training.fold import Fold
-from ugl.training.loop import Plan, train
+from ugl.training.distributed import train_anywhere
+from ugl.training.fold import Fold, auc_or_chance
+from ugl.training.loop import Job, Part, Plan
 
-MAX_ROWS_A_MOMENT = 4
+MAX_ROWS_A_MOMENT, CALIBRATION_ROWS = 4, 20_000
 
 
 def _inputs(name: str, encoder: UserEncoder, coded: CodedLog, examples: Examples) -> Examples:
@@ -46,14 +46,17 @@ class Batches:
         self.moment, self.seed = moment, seed
         rows = moments_a_batch * min(len(moment) / (moment.max() + 1), MAX_ROWS_A_MOMENT)
         self.an_epoch = math.ceil(len(moment) / rows)
-        self._epoch = lru_cache(1)(self._shuffled)
+        self._latest: dict[int, list[np.ndarray]] = {}
 
     def _shuffled(self, epoch: int) -> list[np.ndarray]:
         key = np.random.default_rng([self.seed, epoch, 1]).permutation(self.moment.max() + 1)[self.moment]
         return np.array_split(np.argsort(key, kind="stable"), self.an_epoch)
 
     def __getitem__(self, step: int) -> np.ndarray:
-        return self._epoch(step // self.an_epoch)[step % self.an_epoch]
+        epoch, batch = divmod(step, self.an_epoch)
+        if epoch not in self._latest:
+            self._latest = {epoch: self._shuffled(epoch)}
+        return self._latest[epoch][batch]
 
 
 @dataclass(frozen=True)
@@ -67,22 +70,26 @@ class NeuralMember:
         """On a final fold, `result` says where validation stopped. Otherwise it is returned with that filled in."""
         config, coded = fold.config, encoder.coded(fold.log)
         settings = config.adfm if name == "adfm" else config.finetune
-        inputs = _inputs(name, encoder, coded, fold.examples)
-        examples, y, valid = inputs[fold.fitted], fold.y[fold.fitted].astype(np.float32), inputs[fold.valid]
+        inputs, fitted = _inputs(name, encoder, coded, fold.examples), np.flatnonzero(fold.fitted)
+        y, valid = fold.y.astype(np.float32), np.flatnonzero(fold.valid)
         torch.manual_seed(config.seed)
         network = _build(name, encoder, fold.features.spec, len(inputs.names)).to(best_device())
-        network.calibrate(examples, y)
-        batches = Batches(examples.rows.moments()[1], settings.batch_size, config.seed)
+        network.calibrate(inputs.numbers[fitted[:: len(fitted) // CALIBRATION_ROWS + 1]], y[fitted])
+        batches = Batches(inputs.rows[fitted].moments()[1], settings.batch_size, config.seed)
         by_epochs = max(math.ceil(settings.epochs * batches.an_epoch), settings.steps // 5)
         steps = network.steps_for(min(settings.steps, by_epochs))
 
-        def loss_at(step: int, rng: np.random.Generator) -> Tensor:
-            return network.loss(coded, examples[batches[step]], tensor(y[batches[step]], network), step, rng)
+        # These two may be sent to other machines, so they hold on to no more than they need.
+        def loss_at(step: int, rng: np.random.Generator, part: Part) -> Tensor:
+            rows = fitted[batches[step][part(len(batches[step]))]]
+            return network.loss(coded, inputs[rows], tensor(y[rows], network), step, rng)
+
+        def validate() -> float:
+            return auc_or_chance(y[valid], network.predict(coded, inputs, valid))
 
         stop_share = result.chosen.get("stop_share", 1)
         plan = Plan(f"fitting {result.name}", config.seed, steps, settings.learning_rate, fold.checkpoints, stop_share)
-        validate = None if fold.final else lambda: fold.valid_auc(network.predict(coded, valid))
-        progress = train(network, loss_at, plan, validate, network.trained_at)
+        progress = train_anywhere(Job(network, loss_at, None if fold.final else validate, network.trained_at), plan)
         curves = result.curves | {"train_loss": progress.loss_curve, "valid_auc": progress.valid_auc}
         chosen = {"stop_share": progress.best_step / steps}
         return cls(name, encoder, network), result.model_copy(update={"curves": curves, "chosen": chosen})

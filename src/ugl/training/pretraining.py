@@ -18,7 +18,8 @@ from ugl.objectives.objective import Objective, TermFactory
 from ugl.objectives.terms import find_term
 from ugl.schema.errors import InputError
 from ugl.schema.results import ModelResult
-from ugl.training.loop import Plan, train
+from ugl.training.distributed import train_anywhere
+from ugl.training.loop import Job, Plan
 
 
 def pretrain_encoder(
@@ -44,7 +45,7 @@ def pretrain_encoder(
         corpus = Corpus(CodedLog(past, vocabulary, items, config), cutoff)
         objective = Objective(corpus, network, weights)
         plan = Plan("pretraining", config.seed, config.pretrain.steps, config.pretrain.learning_rate, checkpoints)
-        progress = train(objective, lambda _, rng: objective(rng), plan)
+        progress = train_anywhere(Job(objective, lambda _, rng, part: objective(rng, part)), plan)
         result.curves["pretrain_loss"], result.notes = progress.loss_curve, corpus.notes
     info = BundleInfo(candidate=name, cutoff=instant(cutoff), task=None, config=config)
     return UserEncoder(info, vocabulary, network, items), result

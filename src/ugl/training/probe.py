@@ -10,7 +10,7 @@ from ugl.evaluation.metrics import auc, class_auc
 from ugl.models.layers import best_device, mlp, tensor
 from ugl.models.user_encoder import UserEncoder
 from ugl.training.fold import TEST, TRAIN, VALID, split_codes
-from ugl.training.loop import Plan, train
+from ugl.training.loop import Job, Part, Plan, train
 
 BATCH_SIZE = 256
 
@@ -25,7 +25,7 @@ def probe(encoder: UserEncoder, events: pa.Table, labels: pa.Table) -> tuple[flo
     vectors = tensor(encoder.network.embed(encoder.coded(log), log.rows(labels)), head)
     fitted = np.flatnonzero(split == TRAIN)
 
-    def loss_at(_: int, rng: np.random.Generator) -> Tensor:
+    def loss_at(_: int, rng: np.random.Generator, __: Part) -> Tensor:
         batch = rng.choice(fitted, BATCH_SIZE)
         return torch.nn.functional.cross_entropy(head(vectors[batch]), tensor(y[batch], head))
 
@@ -35,5 +35,6 @@ def probe(encoder: UserEncoder, events: pa.Table, labels: pa.Table) -> tuple[flo
         scores = head(vectors[rows]).log_softmax(1).cpu().numpy()
         return auc(y[rows], scores[:, 1]) if classes == 2 else class_auc(y[rows], scores)
 
-    train(head, loss_at, Plan("probing", config.seed, config.finetune.steps // 3 + 1, 0.002), lambda: judge(VALID) or 0)
+    plan = Plan("probing", config.seed, config.finetune.steps // 3 + 1, 0.002)
+    train(Job(head, loss_at, lambda: judge(VALID) or 0), plan)
     return judge(VALID), judge(TEST)

@@ -1,6 +1,8 @@
 """The scorer as others use it: raw events and rows in, probabilities out."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -9,7 +11,10 @@ import pyarrow as pa
 
 from ugl.data.extras import joined
 from ugl.data.log import EventLog
-from ugl.lifecycle.features import Features, FeatureSpec, Population
+from ugl.data.shards import Events, ShardedLog, with_own_events
+from ugl.lifecycle.crowd import Population, StoredCrowd
+from ugl.lifecycle.features import Features, FeatureSpec
+from ugl.lifecycle.popularity import Popularity
 from ugl.models.adfm import Adfm
 from ugl.models.bundle import BundleInfo
 from ugl.models.explanation import kept_behaviours
@@ -21,6 +26,7 @@ from ugl.training.networks import NeuralMember
 from ugl.training.trees import SHAPES, Forest
 
 Member = NeuralMember | Forest
+ROWS_AT_ONCE = 300_000
 
 
 def _updated(stored: pa.Table | None, given: pa.Table | None) -> pa.Table | None:
@@ -50,37 +56,53 @@ class Scorer:
     def info(self) -> BundleInfo:
         return self.encoder.info
 
-    def _index(self, events: pa.Table, rows: pa.Table) -> tuple[EventLog, pa.Table]:
+    @cached_property
+    def _popularity(self) -> Popularity:
+        return self._popularity_by(self.encoder.items)
+
+    def _popularity_by(self, items: pa.Table | None) -> Popularity:
+        assert self.population
+        return Popularity(self.population.activity, self.spec.cutoff, self.spec.actions, items)
+
+    def _parts(self, events: Events, rows: pa.Table) -> Iterator[tuple[np.ndarray, EventLog, pa.Table]]:
+        """Some of the rows, with their places and their users' events."""
         if self.population is None and "item_id" in rows.column_names:
             rows = rows.drop_columns("item_id")
         if self.population and "item_id" not in rows.column_names:
             raise InputError("This scorer rates (user, item) pairs, and the rows have no `item_id` column.")
-        return EventLog.of(events, rows, self.population and self.population.items), rows
+        for which, own in with_own_events(ShardedLog.of(events), rows["user_id"]):
+            log = EventLog.of(own, rows.take(which))
+            for part in np.array_split(which, -(-len(which) // ROWS_AT_ONCE)):
+                yield part, log, rows.take(part)
 
     def score(
-        self, events: pa.Table, rows: pa.Table, items: pa.Table | None = None, users: pa.Table | None = None
+        self, events: Events, rows: pa.Table, items: pa.Table | None = None, users: pa.Table | None = None
     ) -> np.ndarray:
         """Each row's probability, from the events before its own time. `items` and `users` update stored attributes."""
-        if not len(rows):
-            return np.empty(0)
-        encoder = replace(self.encoder, items=_updated(self.encoder.items, items))
-        log, rows = self._index(events, rows)
-        features = Features(self.spec, log, encoder.items, self.population)
-        examples = features(log.rows(rows), joined(rows, encoder.items, _updated(self.users, users)))
-        coded = encoder.coded(log)
-        logits = {
-            name: member.predict(examples) if isinstance(member, Forest) else member.predict(coded, examples)
-            for name, member in self.members.items()
-        }
-        return probability(self.blend(logits))
+        scores, crowd = np.empty(len(rows)), None
+        encoder, users = replace(self.encoder, items=_updated(self.encoder.items, items)), _updated(self.users, users)
+        if self.population and len(rows):
+            popularity = self._popularity if items is None else self._popularity_by(encoder.items)
+            crowd = StoredCrowd(self.population, popularity, ShardedLog.of(events), self.spec.crowd_share)
+        for which, log, part in self._parts(events, rows):
+            features, coded = Features(self.spec, log, encoder.items, crowd), encoder.coded(log)
+            examples = features(log.rows(part), joined(part, encoder.items, users))
+            logits = {
+                name: member.predict(examples) if isinstance(member, Forest) else member.predict(coded, examples)
+                for name, member in self.members.items()
+            }
+            scores[which] = probability(self.blend(logits))
+        return scores
 
-    def explain(self, events: pa.Table, rows: pa.Table) -> pa.Array:
+    def explain(self, events: Events, rows: pa.Table) -> pa.Array:
         """Per row, the behaviours that ADFM kept."""
         adfm = getattr(self.members.get("adfm"), "network", None)
         if not isinstance(adfm, Adfm):
             raise InputError("Only ADFM can explain a row, and this scorer has none. It needs labels with an item.")
-        log, rows = self._index(events, rows)
-        return kept_behaviours(adfm, self.encoder.coded(log), log.rows(rows))
+        texts = np.empty(len(rows), object)
+        for which, log, part in self._parts(events, rows):
+            texts[which] = kept_behaviours(adfm, self.encoder.coded(log), log.rows(part)).to_pylist()
+        return pa.array(texts, pa.string())
 
     def save(self, folder: Path) -> None:
         self.spec.write(folder)

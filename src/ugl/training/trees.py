@@ -1,6 +1,7 @@
 """The scorer's boosted trees: one forest on the labels, and one on outcomes that the log supplies."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -28,12 +29,13 @@ SHAPES: dict[str, dict[str, dict[str, Any]]] = {
 PATIENCE, MIN_ROUNDS, MIN_PRETEXT_ROWS = 60, 50, 200
 
 
-def _matrix(examples: Examples) -> np.ndarray:
-    return np.hstack([examples.categories.astype(np.float32), examples.numbers])
+def _blocks(examples: Examples, rows: np.ndarray) -> Iterator[np.ndarray]:
+    for part in np.array_split(rows, len(rows) // 20_000 + 1):
+        yield np.hstack([examples.categories[part].astype(np.float32), examples.numbers[part]])
 
 
 def _pretext(fold: Fold) -> tuple[Examples, np.ndarray, str] | None:
-    like, y, log = fold.examples.rows[fold.fitted], fold.y[fold.fitted], fold.past
+    like, y, log = fold.examples.rows[fold.fitted], fold.y[fold.fitted], fold.known
     if not (outcome := closest_outcome(log, like, y, fold.cutoff)):
         return None
     rng = np.random.default_rng(fold.config.seed)
@@ -62,20 +64,25 @@ class Forest:
         """On a final fold, `result` holds the rounds that validation chose. Otherwise it is returned with them."""
         result, settings = result.model_copy(deep=True), fold.config.trees
         if result.name == "trees":
-            examples, y = fold.examples[fold.fitted], fold.y[fold.fitted]
+            examples, y, fitted = fold.examples, fold.y[fold.fitted], np.flatnonzero(fold.fitted)
         elif pretext := _pretext(fold):
             examples, y, note = pretext
-            result.notes = [note]
+            result.notes, fitted = [note], np.arange(len(y))
         else:
             result.notes = ["No outcome in the log agrees with the labels, so there is no forecast member."]
             return None, result
         shared = SHARED | {"seed": fold.config.seed, "learning_rate": settings.learning_rate}
         shared["min_data_in_leaf"] = int(np.clip(len(y) ** 0.5 / 3, 5, 200))
-        rows = lightgbm.Dataset(_matrix(examples), y, categorical_feature=list(range(examples.categories.shape[1])))
-        valid = lightgbm.Dataset(_matrix(fold.examples[fold.valid]), fold.y[fold.valid], reference=rows)
+        categorical = list(range(examples.categories.shape[1]))
+        rows = lightgbm.Dataset(list(_blocks(examples, fitted)), y, categorical_feature=categorical)
+        valid = (
+            None
+            if fold.final
+            else rows.create_valid(list(_blocks(fold.examples, np.flatnonzero(fold.valid))), fold.y[fold.valid])
+        )
         boosters = []
         for shape, params in SHAPES[result.name].items():
-            if fold.final:
+            if valid is None:
                 boosters.append(lightgbm.train(shared | params, rows, round(1.15 * result.chosen[shape])))
                 continue
             booster = lightgbm.Booster(shared | params, rows)
@@ -90,8 +97,10 @@ class Forest:
         return cls(result.name, boosters), result
 
     def predict(self, examples: Examples) -> np.ndarray:
-        matrix = _matrix(examples)
-        return np.mean([booster.predict(matrix, raw_score=True) for booster in self.boosters], 0)
+        blocks = _blocks(examples, np.arange(len(examples)))
+        return np.concatenate(
+            [np.mean([b.predict(block, raw_score=True) for b in self.boosters], 0) for block in blocks]
+        )
 
     def held_out_logits(self, fold: Fold) -> np.ndarray:
         return fold.held_out(self.predict(fold.examples[~fold.fitted]))

@@ -1,0 +1,3 @@
+# The experiment. A change here starts one run.
+input:
+  events: s3://my-bucket/events/
