@@ -1,6 +1,6 @@
 """ugl's speed beside its peers, on the same inputs and the same CPU cores, as a Markdown table.
 
-    python benchmarks/speed.py [--only tokens embed] [--sizes small] [--threads 1] [--churn FOLDER ...]
+    python benchmarks/speed.py [--only tokens embed] [--sizes small] [--threads 1] [--churn FOLDER ...] [--gpu]
 
 Inputs are simulated, but for the row `churn`: it runs on task folders, such as `ugl download` makes.
 The size `tiny` only checks that the benchmark runs. It needs Linux, which can hold both sides to the same cores.
@@ -37,11 +37,12 @@ def main() -> None:
     parser.add_argument("--sizes", nargs="+", choices=("tiny", "small", "large"), default=["small", "large"])
     parser.add_argument("--threads", type=int, choices=range(1, len(cores) + 1), default=len(cores), metavar="N")
     parser.add_argument("--churn", nargs="+", type=Path, default=[], metavar="FOLDER")
+    parser.add_argument("--gpu", action="store_true", help="let ugl and the padded encoder use a CUDA device")
     arguments = parser.parse_args()
 
     # Libraries size their thread pools as they load, so the rows are imported only after this.
     os.sched_setaffinity(0, cores[: arguments.threads])
-    os.environ.update(thread_limits(arguments.threads), CUDA_VISIBLE_DEVICES="")
+    os.environ.update(thread_limits(arguments.threads) | ({} if arguments.gpu else {"CUDA_VISIBLE_DEVICES": ""}))
     forget_services()
     from speed_inputs import Bench
 

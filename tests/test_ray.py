@@ -26,6 +26,7 @@ from ugl.models.user_encoder import UserEncoder
 from ugl.schema.results import ModelResult
 from ugl.steps.features import FEATURES_FILE, features
 from ugl.steps.finetune import finetune
+from ugl.steps.preflight import preflight
 from ugl.steps.pretrain import pretrain
 from ugl.training import loop
 from ugl.training.distributed import train_anywhere
@@ -90,6 +91,13 @@ def test_bad_input_found_on_a_worker_is_reported_as_bad_input(on_ray):
     log = log.set_column(3, "ts", LOG.events["ts"][:9000])
     with pytest.raises(ugl.InputError, match=r"^event_id repeats at different times"):
         ugl.tokens(log)
+
+
+def test_more_trainers_than_cores_are_refused_before_any_work(on_ray, monkeypatch, home):
+    on_ray()
+    monkeypatch.setenv("UGL_RAY_TRAINERS", "3")
+    with pytest.raises(ugl.InputError, match="has 2 CPUs"):
+        preflight()
 
 
 def test_two_workers_reach_the_auc_of_one(local, on_ray, tmp_path):

@@ -283,6 +283,18 @@ def test_late_events_count_at_the_same_as_of_time_and_a_rerun_of_training_keeps_
         assert studio.served("embedding", version) == studio.vectors(version, late)
 
 
+def test_a_log_of_many_shards_is_published_and_refreshed_whole(home, tmp_path, monkeypatch):
+    monkeypatch.setattr("ugl.data.shuffle.SHARD_EVENTS", 1500)
+    monkeypatch.setattr("ugl.data.tables.EVENTS_IN_MEMORY", 1000)
+    studio = Studio(tmp_path)
+    assert len(studio.data.log.parts) > 3
+    studio.release(1)
+    assert studio.served("events_total") == studio.profiles["events_total"].to_pylist()
+    assert studio.served() == [pytest.approx(vector, abs=1e-5) for vector in studio.vectors(1)]
+    assert studio.refresh(studio.events, later := studio.as_of + DAY).users == len(studio.users)
+    assert studio.served() == [pytest.approx(vector, abs=1e-5) for vector in studio.vectors(1, as_of=later)]
+
+
 def test_idle_users_age_and_an_event_in_2099_moves_nothing(studio, two_versions):
     before = ugl.lookup(studio.users)
     result = studio.refresh(studio.with_event(studio.users[0], datetime(2099, 1, 1, tzinfo=UTC)))

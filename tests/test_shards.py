@@ -157,3 +157,21 @@ def test_the_row_budget_keeps_all_rows_of_some_users(tmp_path):
     labels = LOG.labels.append_column("split", pa.array(["train", "valid", "test"]).take(split))
     some = Dataset(dataset(tmp_path, smoke(sample={"max_rows": 1500}), LOG.events, labels)).labels
     assert 1200 < len(some) == len(labels.filter(pc.is_in(labels["user_id"], some["user_id"].unique()))) < 1800
+
+
+def test_shards_whose_users_all_come_later_do_no_harm(champion, small_pieces, tmp_path):
+    """IDs that are given out in order put the newest users together."""
+    joined = LOG.events.group_by("user_id").aggregate([("ts", "min")])
+    ids = pc.binary_join_element_wise(joined["ts_min"].cast(pa.string()), joined["user_id"], "")
+    events = LOG.events.set_column(0, "user_id", ids.take(pc.index_in(LOG.events["user_id"], joined["user_id"])))
+    config = smoke(input={"as_of": "2026-01-25"}, task={"horizon_days": 3})
+
+    def results(folder):
+        manifest = Dataset(dataset(folder, config, events)).manifest
+        return manifest, ugl.tokens(events, "2026-01-03"), ugl.embed(events, "2026-01-03")
+
+    whole = results(tmp_path / "whole")
+    small_pieces()
+    pieces = results(tmp_path / "pieces")
+    assert pieces[:2] == whole[:2] and pieces[2]["user_id"] == whole[2]["user_id"]
+    np.testing.assert_allclose(pieces[2]["embedding"].to_pylist(), whole[2]["embedding"].to_pylist(), atol=1e-5)

@@ -31,23 +31,27 @@ class PaddedEncoder(nn.Module):
         self.encoder = nn.TransformerEncoder(layer, layers, nn.LayerNorm(width), enable_nested_tensor=False)
 
     def forward(self, batch: Histories) -> Tensor:
-        hidden = (torch.rand(batch.padding.shape) < MASK_RATE) & ~batch.padding
+        hidden = (torch.rand(batch.padding.shape, device=batch.padding.device) < MASK_RATE) & ~batch.padding
         tokens = self.codes(batch.codes.masked_fill(hidden[..., None], MASK)).sum(2) + self.numbers(batch.numbers)
         encoded = self.encoder(tokens, src_key_padding_mask=batch.padding)
         return nn.functional.cross_entropy(self.head(encoded[hidden]), batch.item[hidden])
 
 
-def training_seconds(model: PaddedEncoder, batches: list[Histories]) -> float:
-    """A step on each of the ready batches, after one to warm up."""
-    optimiser = torch.optim.AdamW(model.parameters())
+def training_seconds(model: PaddedEncoder, batches: list[Histories], device: torch.device) -> float:
+    """A step on each of the ready batches, after one to warm up. On a GPU it has bf16, as is usual there."""
+    optimiser = torch.optim.AdamW(model.to(device).parameters())
+    batches = [Histories(*(part.to(device) for part in batch)) for batch in batches]
 
-    def step(batch: Histories) -> None:
-        optimiser.zero_grad()
-        model(batch).backward()
-        optimiser.step()
+    def steps(some: list[Histories]) -> None:
+        for batch in some:
+            optimiser.zero_grad()
+            with torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda"):
+                loss = model(batch)
+            loss.backward()
+            optimiser.step()
+        loss.item()  # waits for the device
 
-    step(batches[0])
+    steps(batches[:1])
     start = time.perf_counter()
-    for batch in batches:
-        step(batch)
+    steps(batches)
     return time.perf_counter() - start

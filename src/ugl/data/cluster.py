@@ -94,6 +94,15 @@ def connect() -> None:
             raise UglError(redact(f"Cannot reach Ray at {os.environ[ADDRESS]}: {error}")) from None
 
 
+def check_cluster() -> None:
+    """Ray Train would wait for missing workers for ever."""
+    import ray
+
+    connect()
+    if (cores := ray.cluster_resources().get("CPU", 0)) < max(trainers(), 1):
+        raise InputError(f"The Ray cluster has {cores:g} CPUs and {TRAINERS} is {trainers()}. Add nodes, or lower it.")
+
+
 def run_on_head(job: Callable[..., Result], *arguments: Any) -> Result:
     """Ray Data and Ray Train cannot be driven through Ray Client, and the head is the node that outlives workers."""
     import ray

@@ -1,5 +1,6 @@
 """The folder that ingest writes and every later stage reads."""
 
+import shutil
 from functools import cached_property
 from pathlib import Path
 
@@ -35,6 +36,13 @@ class Dataset:
     @property
     def log_folder(self) -> Path:
         return self.folder / "events"
+
+    @property
+    def cache_folder(self) -> Path:
+        return self.folder / "cache"
+
+    def clear_cache(self) -> None:
+        shutil.rmtree(self.cache_folder, ignore_errors=True)
 
     @property
     def log(self) -> ShardedLog:

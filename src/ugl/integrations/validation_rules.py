@@ -21,16 +21,17 @@ from ugl.schema.results import Manifest
 from ugl.schema.tables import EVENTS, SPLITS
 
 BLANK = "user_id IS NULL OR user_id = '' OR action IS NULL OR item_id IS NULL OR ts IS NULL"
+UTC_DAY = "make_timestamp(epoch_us(ts))::DATE"  # faster than a cast that knows of zones
 COPIES = "SELECT *, count(*) AS copies FROM shard GROUP BY ALL"
 # No user is in two shards, so these figures add up.
 SHARD_DAYS = f"""
-SELECT ts::DATE AS day, sum(copies)::BIGINT AS events, count(DISTINCT user_id) AS users, count(*) AS different,
+SELECT {UTC_DAY} AS day, sum(copies)::BIGINT AS events, count(DISTINCT user_id) AS users, count(*) AS different,
     count(*) FILTER ({BLANK}) AS blank, count(*) FILTER ({{outside}}) AS outside, count(*) FILTER (copies % 2) AS odd,
     coalesce(sum(copies - 1) FILTER (epoch_us(ts) % 60000000 <> 0), 0)::BIGINT AS repeats
 FROM ({COPIES}) GROUP BY day
 """
-SOURCE_DAYS = """
-SELECT source, ts::DATE AS day, count(*) AS events, count(DISTINCT user_id) AS users FROM shard GROUP BY ALL
+SOURCE_DAYS = f"""
+SELECT source, {UTC_DAY} AS day, count(*) AS events, count(DISTINCT user_id) AS users FROM shard GROUP BY ALL
 """
 CLASSES = f"""
 SELECT split, count(*) FILTER (label = 1) AS positives, count(*) FILTER (label = 0) AS negatives,

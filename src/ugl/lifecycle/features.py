@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -23,6 +24,7 @@ from ugl.schema.tables import DAY
 
 MAX_ACTIONS = 12
 ROWS_AT_ONCE = 50_000
+_STORED = ("names", "numbers", "categories")
 FROM_HISTORY = ("user/", "own/", "affinity/")
 
 
@@ -32,12 +34,15 @@ class Examples:
     names: list[str]
     numbers: np.ndarray
     categories: np.ndarray
+    vectors: np.ndarray | None = None
+    """Further numbers, which join the others only in the rows that are taken: the whole matrix is large."""
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, which: np.ndarray) -> "Examples":
-        return Examples(self.rows[which], self.names, self.numbers[which], self.categories[which])
+    def __getitem__(self, which: np.ndarray | slice) -> "Examples":
+        numbers = self.numbers[which] if self.vectors is None else np.hstack([self.numbers[which], self.vectors[which]])
+        return Examples(self.rows[which], self.names, numbers, self.categories[which])
 
     def with_counts(self, wanted: bool) -> "Examples":
         """Without them, a network knows the user's history only by reading it."""
@@ -46,7 +51,16 @@ class Examples:
 
     def beside(self, vectors: np.ndarray) -> "Examples":
         names = [*self.names, *(f"vector/{axis}" for axis in range(vectors.shape[1]))]
-        return replace(self, names=names, numbers=np.hstack([self.numbers, vectors]))
+        return replace(self, names=names, vectors=vectors)
+
+    def save(self, folder: Path) -> None:
+        for name in _STORED:
+            np.save(folder / name, getattr(self, name))
+
+    @classmethod
+    def load(cls, folder: Path, rows: Rows) -> Self:
+        names, numbers, categories = (np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r")) for name in _STORED)
+        return cls(rows, names.tolist(), numbers, categories)
 
 
 class FeatureSpec(Record):

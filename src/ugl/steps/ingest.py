@@ -22,7 +22,7 @@ from ugl.data.labelling import main_task, side_tasks
 from ugl.data.output import write_table
 from ugl.data.reader import Reader, TableSource
 from ugl.data.sample import write_sample
-from ugl.data.shards import ShardedLog, read_shard, write_shard
+from ugl.data.shards import read_shard, write_shard
 from ugl.data.simulate import is_simulated, simulate
 from ugl.data.span import default_as_of, log_start
 from ugl.data.tables import attribute_reading, label_reading, log_reading, parse_time
@@ -101,8 +101,10 @@ def _simulated(config: Config) -> tuple[Sources, Config]:
 
 
 def _build(given: Sources, config: Config, dataset: Dataset) -> Manifest:
+    dataset.clear_cache()
     reading = log_reading(given.events, config.input, dataset.log_folder)
-    events, (as_of, late, notes) = reading.log, _cut_at_as_of(reading.log, config.input)
+    as_of, late, notes = _cut_at_as_of(dataset, config.input)
+    events = dataset.log
     readings, share = _read_other_tables(given, as_of, config)
     tables = {name: each.table for name, each in readings.items()}
     readings = {"events": Reading(pa.table({}), pa.concat_tables([reading.set_aside, *late]))} | readings
@@ -142,16 +144,16 @@ def _build(given: Sources, config: Config, dataset: Dataset) -> Manifest:
     )
 
 
-def _cut_at_as_of(events: ShardedLog, settings: InputConfig) -> tuple[datetime, list[pa.Table], list[str]]:
+def _cut_at_as_of(dataset: Dataset, settings: InputConfig) -> tuple[datetime, list[pa.Table], list[str]]:
     """Rewrites the shards that have later events. Returns the time, the rows to set aside, and notes."""
-    as_of = parse_time(settings.as_of, settings) if settings.as_of else default_as_of(events)
+    as_of = parse_time(settings.as_of, settings) if settings.as_of else default_as_of(dataset.log)
     late, set_aside = 0, []
-    for path, times in zip(events.parts, events.read("ts"), strict=True):
-        if count := pc.sum(is_late := pc.greater_equal(times["ts"], as_of)).as_py():
+    for path in sorted(dataset.log_folder.glob("*.parquet")):
+        if count := pc.sum(is_late := pc.greater_equal(read_shard(path, ["ts"])["ts"], as_of)).as_py():
             shard, late = read_shard(path), late + count
-            write_shard(shard.filter(pc.invert(is_late)), path)
+            write_shard(shard.filter(pc.invert(is_late)), path) if count < len(shard) else path.unlink()
             set_aside += [] if settings.as_of else [listed(shard.filter(is_late), pa.repeat(LATE, count))]
-    if not len(events):
+    if not len(dataset.log):
         raise InputError(f"The log has no event before the as-of time, {as_of:%Y-%m-%d %H:%M:%S} UTC.")
     return as_of, set_aside, [f"{late:,} events from input.as_of on are not used."] if late and settings.as_of else []
 

@@ -2,7 +2,7 @@
 
 import os
 
-from ugl.data.cluster import connect, on_ray
+from ugl.data.cluster import check_cluster, on_ray
 from ugl.feature_repo.store_file import CHOICE_VARIABLE, StoreFile
 from ugl.integrations.tracking import Registry
 from ugl.schema.errors import InputError
@@ -19,7 +19,7 @@ def preflight() -> None:
     Registry().check()
     check_services()
     if on_ray():
-        connect()
+        check_cluster()
 
 
 def is_state_remote() -> bool:

@@ -27,6 +27,7 @@ def scorer(dataset: Path, config: Config, results: list[Path], out: Path, checkp
         offered = {**entries, "encoder": entries[encoder]}
         return {name: offered[name] for name in config.scorer.members if name in members & offered.keys()}
 
+    data.clear_cache()
     fold = Fold(data, config, checkpoints, final=True)
     assembly = Assembly(fold, winner)
     model, logits = assembly.scorer(team(winner.name, set(config.scorer.members)))

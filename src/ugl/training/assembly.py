@@ -71,4 +71,4 @@ class Assembly:
         refitted = blend({name: member.held_out_logits(fold) for name, member in members.items()})
         logits = np.where(fold.fitted, logits, refitted)
         population = crowd.population() if (crowd := fold.features.crowd) else None
-        return Scorer(self.encoder, fold.features.spec, population, fold.data.users, members, blend), logits
+        return Scorer(self.encoder, fold.spec, population, fold.data.users, members, blend), logits

@@ -1,7 +1,9 @@
 """What one round of fitting may see."""
 
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pyarrow as pa
@@ -53,7 +55,9 @@ class Fold:
 
     @cached_property
     def log(self) -> EventLog:
-        return EventLog.of(self.data.read_events(), self.data.labels)
+        log = EventLog.of(self.data.read_events(), self.data.labels)
+        pa.default_memory_pool().release_unused()
+        return log
 
     @cached_property
     def crowd(self) -> EventLog:
@@ -87,16 +91,34 @@ class Fold:
         ]
 
     @cached_property
+    def spec(self) -> FeatureSpec:
+        return FeatureSpec.fit(self.past, self.cutoff, self.data.items, self._extras[0], self.data.manifest.crowd_share)
+
+    @cached_property
     def features(self) -> Features:
-        items, manifest = self.data.items, self.data.manifest
-        spec = FeatureSpec.fit(self.past, self.cutoff, items, self._extras[0], manifest.crowd_share)
-        crowd = LoggedCrowd(self.crowd, self.cutoff, spec.actions, items) if manifest.task.has_item else None
-        return Features(spec, self.log, items, crowd)
+        items, has_item = self.data.items, self.data.manifest.task.has_item
+        crowd = LoggedCrowd(self.crowd, self.cutoff, self.spec.actions, items) if has_item else None
+        return Features(self.spec, self.log, items, crowd)
 
     @cached_property
     def examples(self) -> Examples:
-        labels = self.data.labels
-        return self.features(self.log.rows(labels), joined(labels, self.data.items, self.data.users))
+        """Every stage that makes choices needs the same ones, so the first leaves them for those that share its disk."""
+        labels, cache = self.data.labels, self.data.cache_folder
+        if not self.final and cache.exists():
+            return Examples.load(cache, self.log.rows(labels))
+        examples = self.features(self.log.rows(labels), joined(labels, self.data.items, self.data.users))
+        pa.default_memory_pool().release_unused()
+        if not self.final:
+            with suppress(OSError), TemporaryDirectory(dir=cache.parent) as draft:
+                examples.save(Path(draft))
+                Path(draft).rename(cache)
+        return examples
+
+    @property
+    def later(self) -> np.ndarray | slice:
+        """The rows that are not fitted on. Usually they are the last, and a slice copies nothing."""
+        first = np.count_nonzero(self.fitted)
+        return slice(first, None) if self.fitted[:first].all() else ~self.fitted
 
     def held_out(self, values: np.ndarray) -> np.ndarray:
         """Values of the rows that are not fitted on, in their places among all rows."""

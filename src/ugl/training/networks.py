@@ -73,8 +73,8 @@ class NeuralMember:
         inputs, fitted = _inputs(name, encoder, coded, fold.examples), np.flatnonzero(fold.fitted)
         y, valid = fold.y.astype(np.float32), np.flatnonzero(fold.valid)
         torch.manual_seed(config.seed)
-        network = _build(name, encoder, fold.features.spec, len(inputs.names)).to(best_device())
-        network.calibrate(inputs.numbers[fitted[:: len(fitted) // CALIBRATION_ROWS + 1]], y[fitted])
+        network = _build(name, encoder, fold.spec, len(inputs.names)).to(best_device())
+        network.calibrate(inputs[fitted[:: len(fitted) // CALIBRATION_ROWS + 1]].numbers, y[fitted])
         batches = Batches(inputs.rows[fitted].moments()[1], settings.batch_size, config.seed)
         by_epochs = max(math.ceil(settings.epochs * batches.an_epoch), settings.steps // 5)
         steps = network.steps_for(min(settings.steps, by_epochs))
@@ -106,7 +106,7 @@ class NeuralMember:
         return self.network.predict(coded, _inputs(self.name, self.encoder, coded, examples))
 
     def held_out_logits(self, fold: Fold) -> np.ndarray:
-        return fold.held_out(self.predict(self.encoder.coded(fold.log), fold.examples[~fold.fitted]))
+        return fold.held_out(self.predict(self.encoder.coded(fold.log), fold.examples[fold.later]))
 
     def save(self, folder: Path) -> None:
         save_file(self.network.state_dict(), folder / f"member-{self.name}.safetensors")

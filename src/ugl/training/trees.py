@@ -1,7 +1,6 @@
 """The scorer's boosted trees: one forest on the labels, and one on outcomes that the log supplies."""
 
 import json
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -18,7 +17,7 @@ from ugl.training.fold import Fold
 
 SHARED = {
     "objective": "binary", "metric": "auc", "feature_fraction": 0.3, "bagging_fraction": 0.7, "bagging_freq": 1,
-    "lambda_l2": 10, "max_bin": 63, "cat_smooth": 50, "max_cat_threshold": 16,
+    "lambda_l2": 10, "max_bin": 63, "cat_smooth": 50, "max_cat_threshold": 16, "bin_construct_sample_cnt": 50_000,
     "deterministic": True, "force_col_wise": True, "verbose": -1,
 }  # fmt: skip
 # Averaging two kinds of tree is steadier than choosing one on a small validation set.
@@ -27,11 +26,17 @@ SHAPES: dict[str, dict[str, dict[str, Any]]] = {
     "forecast": {"random": {"extra_trees": True, "num_leaves": 31, "bagging_fraction": 0.5}},
 }
 PATIENCE, MIN_ROUNDS, MIN_PRETEXT_ROWS = 60, 50, 200
+BLOCK_ROWS = 4096
 
 
-def _blocks(examples: Examples, rows: np.ndarray) -> Iterator[np.ndarray]:
-    for part in np.array_split(rows, len(rows) // 20_000 + 1):
-        yield np.hstack([examples.categories[part].astype(np.float32), examples.numbers[part]])
+def _matrix(examples: Examples, rows: np.ndarray) -> np.ndarray:
+    """Filled in blocks, so that the rows are copied only once."""
+    categories = examples.categories.shape[1]
+    matrix = np.empty((len(rows), categories + len(examples.names)), np.float32)
+    matrix[:, :categories] = examples.categories[rows]
+    for first in range(0, len(rows), BLOCK_ROWS):
+        matrix[first : first + BLOCK_ROWS, categories:] = examples.numbers[rows[first : first + BLOCK_ROWS]]
+    return matrix
 
 
 def _pretext(fold: Fold) -> tuple[Examples, np.ndarray, str] | None:
@@ -74,11 +79,11 @@ class Forest:
         shared = SHARED | {"seed": fold.config.seed, "learning_rate": settings.learning_rate}
         shared["min_data_in_leaf"] = int(np.clip(len(y) ** 0.5 / 3, 5, 200))
         categorical = list(range(examples.categories.shape[1]))
-        rows = lightgbm.Dataset(list(_blocks(examples, fitted)), y, categorical_feature=categorical)
+        rows = lightgbm.Dataset(_matrix(examples, fitted), y, categorical_feature=categorical)
         valid = (
             None
             if fold.final
-            else rows.create_valid(list(_blocks(fold.examples, np.flatnonzero(fold.valid))), fold.y[fold.valid])
+            else rows.create_valid(_matrix(fold.examples, np.flatnonzero(fold.valid)), fold.y[fold.valid])
         )
         boosters = []
         for shape, params in SHAPES[result.name].items():
@@ -97,13 +102,11 @@ class Forest:
         return cls(result.name, boosters), result
 
     def predict(self, examples: Examples) -> np.ndarray:
-        blocks = _blocks(examples, np.arange(len(examples)))
-        return np.concatenate(
-            [np.mean([b.predict(block, raw_score=True) for b in self.boosters], 0) for block in blocks]
-        )
+        matrix = _matrix(examples, np.arange(len(examples)))
+        return np.mean([booster.predict(matrix, raw_score=True) for booster in self.boosters], 0)
 
     def held_out_logits(self, fold: Fold) -> np.ndarray:
-        return fold.held_out(self.predict(fold.examples[~fold.fitted]))
+        return fold.held_out(self.predict(fold.examples[fold.later]))
 
     def save(self, folder: Path) -> None:
         models = [booster.model_to_string() for booster in self.boosters]
