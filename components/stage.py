@@ -1,7 +1,5 @@
 """What every component does around its step: report progress and failure, and reuse finished work."""
 
-import atexit
-import gc
 import hashlib
 import json
 import logging
@@ -20,6 +18,7 @@ from kfp.dsl import Artifact
 
 from ugl.config import Config
 from ugl.config.loading import load_config
+from ugl.schema.collector import collect_less
 from ugl.schema.errors import InputError, UglError
 from ugl.schema.redaction import redact
 from ugl.schema.results import Manifest, ModelResult
@@ -48,9 +47,7 @@ def stage(title: str) -> Iterator[None]:
     log.handlers, log.propagate = [logging.StreamHandler()], False
     logging.captureWarnings(True)
     os.environ.update(MLFLOW_CONFIGURE_LOGGING="false", MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR="false")
-    # By default, the collector adds a third to the time that a stage spends on importing and exiting.
-    gc.set_threshold(20_000)
-    atexit.register(gc.freeze)
+    collect_less()
     log.info("==> %s", title)
     try:
         yield

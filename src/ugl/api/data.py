@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 from typing import TYPE_CHECKING
@@ -68,9 +67,10 @@ def encoded_tokens(events: TableSource, as_of: str | datetime | None, config: Co
         if moment is None:
             moment = default_as_of(shards)
             log.info("As of %s", f"{moment:%Y-%m-%dT%H:%M:%SZ}")
-        from ugl.lifecycle.tokens import token_table
+        from ugl.lifecycle.tokens import token_parts
 
-        yield from map(partial(token_table, as_of=moment, config=settings.lifecycle), shards)
+        for shard in shards:
+            yield from token_parts(shard, moment, settings.lifecycle)
 
 
 def simulate(out: str | Path | None = None, **size: int) -> "Simulation":

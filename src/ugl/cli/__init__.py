@@ -8,6 +8,7 @@ import sys
 
 import ugl
 from ugl.cli import data, models, pipeline, serving
+from ugl.schema.collector import collect_less
 from ugl.schema.errors import UglError
 from ugl.schema.redaction import redact
 
@@ -18,6 +19,7 @@ def main(argv: list[str] | None = None) -> int:
     for group in (pipeline, data, models, serving):
         group.add_commands(commands)
     arguments = parser.parse_args(argv)
+    collect_less()
     log = logging.getLogger("ugl")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)

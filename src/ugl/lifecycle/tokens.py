@@ -1,5 +1,6 @@
 """Action, lost and silence tokens for any batch of (user, as-of) rows."""
 
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
@@ -177,8 +178,15 @@ def _token_batch(log: EventLog, as_of: int, config: LifecycleConfig) -> pa.Recor
     )
 
 
-def token_table(events: pa.Table, as_of: datetime, config: LifecycleConfig) -> pa.Table:
-    """Every user's tokens, ordered by user, start, kind, action and item. Text is dictionary-encoded."""
+def token_parts(events: pa.Table, as_of: datetime, config: LifecycleConfig) -> Iterator[pa.Table]:
+    """Every user's tokens, ordered by user, start, kind, action and item. Text is dictionary-encoded.
+
+    Later parts are built while the caller writes the earlier ones.
+    """
     tokenize = partial(_token_batch, as_of=micros(as_of), config=config)
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        return pa.Table.from_batches(pool.map(tokenize, EventLog.of(events).shards(SHARD_EVENTS)))
+        yield from map(pa.table, pool.map(tokenize, EventLog.of(events).shards(SHARD_EVENTS)))
+
+
+def token_table(events: pa.Table, as_of: datetime, config: LifecycleConfig) -> pa.Table:
+    return pa.concat_tables(token_parts(events, as_of, config))
