@@ -17,7 +17,7 @@ from ugl.training.fold import Fold
 
 SHARED = {
     "objective": "binary", "metric": "auc", "feature_fraction": 0.3, "bagging_fraction": 0.7, "bagging_freq": 1,
-    "lambda_l2": 10, "max_bin": 63, "cat_smooth": 50, "max_cat_threshold": 16, "bin_construct_sample_cnt": 50_000,
+    "lambda_l2": 10, "max_bin": 63, "cat_smooth": 50, "max_cat_threshold": 16,
     "deterministic": True, "force_col_wise": True, "verbose": -1,
 }  # fmt: skip
 # Averaging two kinds of tree is steadier than choosing one on a small validation set.
@@ -26,7 +26,7 @@ SHAPES: dict[str, dict[str, dict[str, Any]]] = {
     "forecast": {"random": {"extra_trees": True, "num_leaves": 31, "bagging_fraction": 0.5}},
 }
 PATIENCE, MIN_ROUNDS, MIN_PRETEXT_ROWS = 60, 50, 200
-BLOCK_ROWS = 4096
+BLOCK_ROWS, MANY_ROWS = 4096, 400_000
 
 
 def _matrix(examples: Examples, rows: np.ndarray) -> np.ndarray:
@@ -78,8 +78,10 @@ class Forest:
             return None, result
         shared = SHARED | {"seed": fold.config.seed, "learning_rate": settings.learning_rate}
         shared["min_data_in_leaf"] = int(np.clip(len(y) ** 0.5 / 3, 5, 200))
+        if len(y) > MANY_ROWS:
+            shared["bin_construct_sample_cnt"] = 50_000  # LightGBM's own sample would take another gigabyte
         categorical = list(range(examples.categories.shape[1]))
-        rows = lightgbm.Dataset(_matrix(examples, fitted), y, categorical_feature=categorical)
+        rows = lightgbm.Dataset(_matrix(examples, fitted), y, categorical_feature=categorical, params=shared)
         valid = (
             None
             if fold.final
