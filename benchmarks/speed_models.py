@@ -22,8 +22,8 @@ from ugl.config.loading import load_config
 from ugl.data.log import EventLog, micros
 from ugl.data.tables import read_events
 from ugl.models.batch import ITEM, TokenBatch
+from ugl.models.devices import best_device
 from ugl.models.encoder import Encoder
-from ugl.models.layers import best_device
 from ugl.models.user_encoder import UserEncoder
 from ugl.schema.results import ModelResult
 from ugl.training import networks

@@ -12,8 +12,8 @@ from ugl.models import encoder as encoder_module
 from ugl.models.attention import Links, fused_self_attention, mix, scores, softmax
 from ugl.models.batch import TokenBatch
 from ugl.models.behaviours import highest
+from ugl.models.embeddings import Scales, bags
 from ugl.models.encoder import Encoder
-from ugl.models.layers import Scales, bags
 from ugl.models.vocabulary import CodedLog, Vocabulary
 
 
@@ -40,6 +40,7 @@ def test_ragged_attention_equals_a_loop_over_queries(seed, heads, size, floor):
     assert_same(mix(softmax(scores(queries, keys, links), links, floor), values, links), torch.stack(expected), inputs)
 
 
+@pytest.mark.filterwarnings("ignore:The PyTorch API of nested tensors")
 def test_the_gpus_attention_equals_the_cpus():
     """Here torch runs its plain fallback for jagged tensors, so this checks the layout and not the CUDA kernel."""
     torch.manual_seed(0)

@@ -10,10 +10,11 @@ from planted import dataset, scores, smoke, train
 import ugl
 from ugl.data import cells, limits, shuffle, tables
 from ugl.data.dataset import Dataset
+from ugl.data.events import log_reading
 from ugl.data.output import write_table
 from ugl.data.sample import in_sample
 from ugl.data.simulate import simulate
-from ugl.data.tables import decoded, log_reading, open_log, read_events
+from ugl.data.tables import decoded, open_log, read_events
 from ugl.integrations.validation import check_dataset
 from ugl.lifecycle import features, popularity
 from ugl.training import scorer

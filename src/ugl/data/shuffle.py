@@ -53,7 +53,7 @@ def shard_of(users: pa.ChunkedArray, cuts: np.ndarray) -> np.ndarray:
     )
 
 
-def joined(tables: Iterable[pa.Table]) -> pa.Table:
+def stacked(tables: Iterable[pa.Table]) -> pa.Table:
     """Only some files may have event IDs."""
     parts = list(tables)
     return pa.concat_tables([part for part in parts if len(part)] or parts[:1], promote_options="permissive")
@@ -64,10 +64,10 @@ def _runs(chunks: Iterable[pa.Table]) -> Iterator[pa.Table]:
     for chunk in chunks:
         held.append(chunk)
         if sum(map(len, held)) >= RUN_EVENTS:
-            yield joined(held)
+            yield stacked(held)
             held.clear()
     if held:
-        yield joined(held)
+        yield stacked(held)
 
 
 def _shuffle_here(chunks: Iterable[pa.Table], finish: ShardFunction, spill: Path, folder: Path) -> None:
@@ -89,7 +89,7 @@ def _shuffle_here(chunks: Iterable[pa.Table], finish: ShardFunction, spill: Path
             feather.write_feather(piece, pieces[shard][-1], "uncompressed", chunksize=2**30)
     for shard, paths in enumerate(pieces):
         if paths:
-            events = joined(feather.read_table(path, memory_map=False) for path in paths)
+            events = stacked(feather.read_table(path, memory_map=False) for path in paths)
             write_shard(finish(events), folder / shard_name(shard))
         for path in paths:
             path.unlink()

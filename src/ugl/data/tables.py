@@ -3,13 +3,9 @@
 import hashlib
 import logging
 import re
-from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from datetime import UTC, date, datetime
-from itertools import chain
-from math import inf
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
@@ -18,22 +14,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ugl.config.inputs import InputConfig
-from ugl.data import limits
 from ugl.data.bad_rows import Reading
 from ugl.data.cluster import on_ray
 from ugl.data.columns import ATTRIBUTE_LAYOUTS, EVENT_LAYOUT, LABEL_LAYOUT, ROW_LAYOUT
+from ugl.data.events import log_reading, tidy
 from ugl.data.output import write_table
 from ugl.data.reader import Reader, TableSource, paths_in
-from ugl.data.repeats import without_redeliveries
 from ugl.data.sample import sampled
 from ugl.data.shards import ShardedLog
-from ugl.data.shuffle import joined, shuffle
 from ugl.data.span import default_as_of
 from ugl.data.times import EARLIEST, parse_times
 from ugl.data.values import as_feature
 from ugl.schema.errors import InputError, UglError
 from ugl.schema.home import create_home
-from ugl.schema.tables import EVENT_TEXT, EVENTS
 
 __all__ = ["TableSource", "default_as_of", "open_log", "parse_time", "read_attributes", "read_events", "read_rows"]
 
@@ -45,17 +38,9 @@ CODES = ("category", "brand", "shop", "genre", "country")
 Key = Literal["item_id", "user_id"]
 
 
-@dataclass(frozen=True)
-class LogReading:
-    log: ShardedLog
-    set_aside: pa.Table
-    redelivered: int | None
-    """None for a log without event IDs."""
-
-
 def read_events(source: TableSource, config: InputConfig = DEFAULT) -> pa.Table:
     """The columns of `EVENTS`, text dictionary-encoded, in any order. Bad rows are set aside and reported."""
-    return _tidy(_reported(Reader(source, EVENT_LAYOUT, config).read(), source))
+    return tidy(_reported(Reader(source, EVENT_LAYOUT, config).read(), source))
 
 
 @contextmanager
@@ -86,46 +71,15 @@ def parse_time(value: str | date, config: InputConfig = DEFAULT) -> datetime:
     return moment.astimezone(UTC)
 
 
-def log_reading(source: TableSource, config: InputConfig, folder: Path, in_memory: int = 0) -> LogReading:
-    """Sharded into `folder`, unless it has at most `in_memory` events."""
-    set_aside, sizes, columns = [], [], set()
-
-    def tables() -> Iterator[pa.Table]:
-        for chunk in Reader(source, EVENT_LAYOUT, config).chunks():
-            set_aside.append(chunk.set_aside)
-            sizes.append(len(chunk.table))
-            columns.update(chunk.table.column_names)
-            yield chunk.table
-
-    chunks, first = tables(), deque[pa.Table]()
-    while sum(sizes) <= in_memory and (chunk := next(chunks, None)) is not None:
-        first.append(chunk)
-    if sum(sizes) <= in_memory:
-        log = ShardedLog([_tidy(joined(first))])
-    else:
-        log = shuffle(chain((first.popleft() for _ in range(len(first))), chunks), _tidy, folder)
-    return LogReading(log, pa.concat_tables(set_aside), sum(sizes) - len(log) if "event_id" in columns else None)
-
-
-def _tidy(events: pa.Table) -> pa.Table:
-    """Needs all of a user's events together."""
-    events = (without_redeliveries(events) if "event_id" in events.column_names else events).select(EVENTS.names)
-    events = events.unify_dictionaries()
-    for name in EVENT_TEXT if len(events) else ():
-        if len(events[name].chunk(0).dictionary) > limits.DISTINCT[name]:
-            raise InputError(
-                f"The column {name} has more than the limit of {limits.DISTINCT[name]:,} distinct values, such as "
-                f"{events[name][0].as_py()!r:.60}. Group its values, or map another column (or null) in input.columns."
-            )
-    pa.default_memory_pool().release_unused()
-    return events
-
-
-def label_reading(source: TableSource, config: InputConfig, most_rows: float = inf) -> tuple[Reading, float]:
-    """With the share of users whose rows are kept."""
+def label_reading(source: TableSource, config: InputConfig, as_of: datetime, most_rows: int) -> tuple[Reading, float]:
+    """With the share of users whose rows are kept. Rows from `as_of` on go only if the config set that time."""
     reading, fixed = Reader(source, LABEL_LAYOUT, config).read(), LABEL_LAYOUT.columns
-    share = min(1, most_rows / max(len(reading.table), 1))
-    table = decoded(sampled(reading.table, share))
+    table = reading.table.filter(pc.field("ts") < as_of) if config.as_of else reading.table
+    if not len(table):
+        raise InputError("The labels have no rows" + (" before input.as_of." if config.as_of else "."))
+    share = min(1, most_rows / len(table))
+    if not len(table := decoded(sampled(table, share))):
+        raise InputError("No labelled user's rows fit within sample.max_rows. Raise it.")
     columns = {name: table[name] for name in fixed if name in table.column_names}
     context = {name: as_feature(table[name]) for name in sorted(table.column_names) if name not in fixed}
     return Reading(pa.table(columns | _not_empty(context)), reading.set_aside), share

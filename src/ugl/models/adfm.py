@@ -13,7 +13,9 @@ from ugl.lifecycle.features import Examples
 from ugl.lifecycle.tokens import span
 from ugl.models.attention import Links, mix, scores, softmax
 from ugl.models.behaviours import BUCKETS, Behaviours, highest, long_history, short_history
-from ugl.models.layers import Table, mlp, pick, tensor
+from ugl.models.devices import tensor
+from ugl.models.embeddings import Table
+from ugl.models.layers import mlp, pick
 from ugl.models.ranker import Network, log_loss
 from ugl.models.vocabulary import CodedLog
 

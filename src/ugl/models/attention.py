@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.autograd import Function
 
 from ugl.data.segments import kernel
-from ugl.models.layers import moved
+from ugl.models.devices import moved
 from ugl.models.simd import add_scaled, dot, lanes, load, store, zeros
 
 
@@ -149,8 +149,8 @@ class _Softmax(Function):
     @staticmethod
     def forward(context: Any, scores: Tensor, links: Links, floor: float) -> Tensor:
         # NumPy's exp is vectorised, and Numba's is not.
-        powers = (np.exp(part, part) for part in _less_top(links.offsets, _array(scores), floor))
-        context.kept = links.offsets, _normalise(links.offsets, *powers)
+        powers, unread = (np.exp(part, part) for part in _less_top(links.offsets, _array(scores), floor))
+        context.kept = links.offsets, _normalise(links.offsets, powers, unread)
         return _beside(scores, context.kept[1])[0]
 
     @staticmethod

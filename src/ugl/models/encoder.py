@@ -8,7 +8,9 @@ from ugl.config.modelling import EncoderConfig
 from ugl.data.log import Rows
 from ugl.models.attention import Links, fused_self_attention, mix, scores, softmax
 from ugl.models.batch import TokenBatch
-from ugl.models.layers import Scales, Table, has_fast_bf16, in_batches, pick, sum_by, tensor
+from ugl.models.devices import has_fast_bf16, in_batches, tensor
+from ugl.models.embeddings import Scales, Table
+from ugl.models.layers import pick, sum_by
 from ugl.models.vocabulary import CodedLog
 
 ROWS_AT_ONCE = 256

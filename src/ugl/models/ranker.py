@@ -6,8 +6,9 @@ from torch import Tensor, nn
 
 from ugl.lifecycle.features import Examples
 from ugl.models.batch import TokenBatch
+from ugl.models.devices import in_batches
 from ugl.models.encoder import Encoder
-from ugl.models.layers import Tabular, in_batches, mlp, pick
+from ugl.models.layers import Tabular, mlp, pick
 from ugl.models.vocabulary import CodedLog
 
 log_loss = nn.functional.binary_cross_entropy_with_logits

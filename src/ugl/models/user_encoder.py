@@ -12,8 +12,8 @@ from safetensors.torch import load_file, save_file
 
 from ugl.data.log import EventLog, Rows, micros, positions
 from ugl.models.bundle import BundleInfo
+from ugl.models.devices import best_device
 from ugl.models.encoder import Encoder
-from ugl.models.layers import best_device
 from ugl.models.vocabulary import CodedLog, Vocabulary
 
 

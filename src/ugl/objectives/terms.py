@@ -9,7 +9,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ugl.models.batch import END, FREQ, age_scale, bucket
-from ugl.models.layers import Scales, mlp, moved, pick, tensor
+from ugl.models.devices import moved, tensor
+from ugl.models.embeddings import Scales
+from ugl.models.layers import mlp, pick
 from ugl.objectives.corpus import Corpus
 from ugl.objectives.masking import Masker
 from ugl.objectives.objective import Draw, TermFactory

@@ -18,6 +18,7 @@ from ugl.data.clock import Period
 from ugl.data.columns import ATTRIBUTE_LAYOUTS, EVENT_LAYOUT, LABEL_LAYOUT
 from ugl.data.dataset import REDELIVERED, Dataset
 from ugl.data.engine import connect
+from ugl.data.events import log_reading
 from ugl.data.labelling import main_task, side_tasks
 from ugl.data.output import write_table
 from ugl.data.reader import Reader, TableSource
@@ -25,7 +26,7 @@ from ugl.data.sample import write_sample
 from ugl.data.shards import read_shard, write_shard
 from ugl.data.simulate import is_simulated, simulate
 from ugl.data.span import default_as_of, log_start
-from ugl.data.tables import attribute_reading, label_reading, log_reading, parse_time
+from ugl.data.tables import attribute_reading, label_reading, parse_time
 from ugl.integrations.validation_page import refusal_reported
 from ugl.schema.errors import InputError
 from ugl.schema.results import SIMULATED, Manifest
@@ -151,7 +152,9 @@ def _cut_at_as_of(dataset: Dataset, settings: InputConfig) -> tuple[datetime, li
     for path in sorted(dataset.log_folder.glob("*.parquet")):
         if count := pc.sum(is_late := pc.greater_equal(read_shard(path, ["ts"])["ts"], as_of)).as_py():
             shard, late = read_shard(path), late + count
-            write_shard(shard.filter(pc.invert(is_late)), path) if count < len(shard) else path.unlink()
+            path.unlink()
+            if count < len(shard):
+                write_shard(shard.filter(pc.invert(is_late)), path)
             set_aside += [] if settings.as_of else [listed(shard.filter(is_late), pa.repeat(LATE, count))]
     if not len(dataset.log):
         raise InputError(f"The log has no event before the as-of time, {as_of:%Y-%m-%d %H:%M:%S} UTC.")
@@ -162,11 +165,7 @@ def _read_other_tables(given: Sources, as_of: datetime, config: Config) -> tuple
     """With the share of the labelled users that is kept."""
     readings, share, settings = {}, 1.0, config.input
     if given.labels is not None:
-        labels, share = label_reading(given.labels, settings, config.sample.max_rows)
-        table = labels.table.filter(pc.field("ts") < as_of) if settings.as_of else labels.table
-        if not len(table):
-            raise InputError("The labels have no rows" + (" before input.as_of." if settings.as_of else "."))
-        readings["labels"] = Reading(table, labels.set_aside)
+        readings["labels"], share = label_reading(given.labels, settings, as_of, config.sample.max_rows)
     if given.items is not None:
         readings["items"] = attribute_reading(given.items, "item_id", settings)
     if given.users is not None:

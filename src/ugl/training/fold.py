@@ -102,7 +102,7 @@ class Fold:
 
     @cached_property
     def examples(self) -> Examples:
-        """Every stage that makes choices needs the same ones, so the first leaves them for those that share its disk."""
+        """All stages that make choices need the same ones, so the first leaves them for any that share its disk."""
         labels, cache = self.data.labels, self.data.cache_folder
         if not self.final and cache.exists():
             return Examples.load(cache, self.log.rows(labels))

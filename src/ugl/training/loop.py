@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from torch.optim.adamw import adamw
 from tqdm import tqdm
 
-from ugl.models.layers import best_device
+from ugl.models.devices import best_device
 from ugl.schema.errors import UglError
 from ugl.schema.results import ModelResult
 

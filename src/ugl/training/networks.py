@@ -13,7 +13,7 @@ from torch import Tensor
 
 from ugl.lifecycle.features import Examples, FeatureSpec
 from ugl.models.adfm import Adfm
-from ugl.models.layers import best_device, tensor
+from ugl.models.devices import best_device, tensor
 from ugl.models.ranker import Network, Ranker
 from ugl.models.user_encoder import UserEncoder
 from ugl.models.vocabulary import CodedLog

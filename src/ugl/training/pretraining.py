@@ -9,8 +9,8 @@ import torch
 from ugl.config import Config
 from ugl.data.log import EventLog, instant
 from ugl.models.bundle import BundleInfo
+from ugl.models.devices import best_device
 from ugl.models.encoder import Encoder
-from ugl.models.layers import best_device
 from ugl.models.user_encoder import UserEncoder
 from ugl.models.vocabulary import CodedLog, Vocabulary
 from ugl.objectives.corpus import Corpus

@@ -7,7 +7,8 @@ from torch import Tensor
 
 from ugl.data.log import EventLog
 from ugl.evaluation.metrics import auc, class_auc
-from ugl.models.layers import best_device, mlp, tensor
+from ugl.models.devices import best_device, tensor
+from ugl.models.layers import mlp
 from ugl.models.user_encoder import UserEncoder
 from ugl.training.fold import TEST, TRAIN, VALID, split_codes
 from ugl.training.loop import Job, Part, Plan, train

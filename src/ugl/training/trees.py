@@ -82,14 +82,13 @@ class Forest:
             shared["bin_construct_sample_cnt"] = 50_000  # LightGBM's own sample would take another gigabyte
         categorical = list(range(examples.categories.shape[1]))
         rows = lightgbm.Dataset(_matrix(examples, fitted), y, categorical_feature=categorical, params=shared)
-        valid = (
-            None
-            if fold.final
-            else rows.create_valid(_matrix(fold.examples, np.flatnonzero(fold.valid)), fold.y[fold.valid])
-        )
+        if not fold.final:
+            valid = rows.create_valid(
+                _matrix(fold.examples, np.flatnonzero(fold.valid)), fold.y[fold.valid], params=shared
+            )
         boosters = []
         for shape, params in SHAPES[result.name].items():
-            if valid is None:
+            if fold.final:
                 boosters.append(lightgbm.train(shared | params, rows, round(1.15 * result.chosen[shape])))
                 continue
             booster = lightgbm.Booster(shared | params, rows)

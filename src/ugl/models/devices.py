@@ -1,0 +1,47 @@
+"""Where the networks run, and how work gets there."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+MAX_THREADS = 8  # more would only queue for the interpreter
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def has_fast_bf16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def in_batches(infer: Callable[[slice], Tensor], rows: int, at_once: int) -> np.ndarray:
+    """A batch on each core: that is faster than splitting small products, and on a GPU it hides batch building."""
+
+    @torch.inference_mode()
+    def one(first: int) -> np.ndarray:
+        return infer(slice(first, first + at_once)).cpu().numpy()
+
+    outputs, cores = [one(0)], torch.get_num_threads()  # the first fills the caches that the others share
+    if rows > at_once:
+        try:
+            with ThreadPoolExecutor(min(cores, MAX_THREADS), initializer=torch.set_num_threads, initargs=(1,)) as pool:
+                outputs += pool.map(one, range(at_once, rows, at_once))
+        finally:
+            torch.set_num_threads(cores)
+    return np.concatenate(outputs)
+
+
+def moved(array: np.ndarray, device: torch.device) -> Tensor:
+    """From pinned memory, a copy to a GPU need not wait for the work in its queue."""
+    values = torch.as_tensor(array)
+    return values.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else values
+
+
+def tensor(array: np.ndarray, beside: nn.Module) -> Tensor:
+    return moved(array, next(beside.parameters()).device)
