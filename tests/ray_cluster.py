@@ -13,13 +13,14 @@ from services import HOST, PASSWORD, free_port, running
 # Each node stays on loopback, reports nothing, and is missed within seconds.
 SETTINGS = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0", "GLOO_SOCKET_IFNAME": "lo"}
 SETTINGS |= {"RAY_health_check_period_ms": "500", "RAY_health_check_initial_delay_ms": "0", "OMP_NUM_THREADS": "1"}
-SETTINGS |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": PASSWORD}
+SETTINGS |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": PASSWORD, "GRPC_ENABLE_FORK_SUPPORT": "0"}
 # As `ray.cluster_utils` starts a node. `ray start` joins a cluster only by an address that other machines can reach.
 NODE = """
 import json, os, signal, sys
 from ray._private.node import Node
 from ray._private.parameter import RayParams
 node = Node(RayParams(**json.loads(sys.argv[1])), head=os.environ["NODE_ROLE"] == "head", spawn_reaper=False)
+open(sys.argv[2], "w").close()
 signal.pause()
 """
 
@@ -41,9 +42,11 @@ class Cluster:
     def _node(self, options, port, role):
         options |= {"node_ip_address": HOST, "num_cpus": 1, "num_gpus": 0, "object_store_memory": 2**29}
         command = [sys.executable, "-c", NODE, json.dumps(options | {"min_worker_port": 0, "max_worker_port": 0})]
+        command.append(joined := self.folder / f"joined-{port}")
         environment = os.environ | SETTINGS | {"HOME": str(self.folder), "NODE_ROLE": role}
 
         def listens():
+            joined.stat()
             socket.create_connection((HOST, port), 5).close()
 
         return self.stack.enter_context(running(command, port, self.folder, listens, env=environment))

@@ -17,6 +17,7 @@ from ugl.schema.errors import InputError, UglError
 from ugl.schema.redaction import redact
 
 ADDRESS, STORAGE, TRAINERS = "UGL_RAY_ADDRESS", "UGL_RAY_STORAGE", "UGL_RAY_TRAINERS"
+CONNECTION_ATTEMPTS = 3
 Result = TypeVar("Result")
 
 
@@ -87,11 +88,16 @@ def shared_folder() -> Iterator[SharedFolder]:
 def connect() -> None:
     import ray
 
-    if not ray.is_initialized():
+    for attempts_left in reversed(range(CONNECTION_ATTEMPTS)):
         try:
-            ray.init(os.environ[ADDRESS], logging_level=logging.ERROR, log_to_driver=False)
+            if not ray.is_initialized():
+                ray.init(os.environ[ADDRESS], logging_level=logging.ERROR, log_to_driver=False)
+            return
         except (OSError, ValueError, RuntimeError) as error:
-            raise UglError(redact(f"Cannot reach Ray at {os.environ[ADDRESS]}: {error}")) from None
+            # The process that the head starts for each client can die as it forks, a known fault of Ray's.
+            if not (attempts_left and isinstance(error, ConnectionAbortedError)):
+                raise UglError(redact(f"Cannot reach Ray at {os.environ[ADDRESS]}: {error}")) from None
+            ray.shutdown()
 
 
 def check_cluster() -> None:

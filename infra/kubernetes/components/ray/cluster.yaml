@@ -4,6 +4,8 @@ metadata:
   name: ugl-ray
 spec:
   rayVersion: 2.61.0
+  # A new image must reach the nodes as it reaches the steps.
+  upgradeStrategy: {type: Recreate}
   headGroupSpec:
     # The head only coordinates: a job outlives any worker, but not the head.
     rayStartParams: {num-cpus: "0", disable-usage-stats: "true"}
@@ -28,6 +30,8 @@ spec:
               - configMapRef: {name: ugl-settings}
             env:
               - {name: RAY_USAGE_STATS_ENABLED, value: "0"}
+              # With gRPC's fork handlers, the process that the head starts for each client dies now and then.
+              - {name: GRPC_ENABLE_FORK_SUPPORT, value: "0"}
               - {name: RAY_AUTH_MODE, value: token}
               - name: RAY_AUTH_TOKEN
                 valueFrom: {secretKeyRef: {name: ugl-secrets, key: RAY_AUTH_TOKEN}}
