@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from datetime import timedelta
 from functools import cache, partial
 from pathlib import Path
 
@@ -86,7 +87,7 @@ def other_commands(bench: Bench) -> Iterator[Line]:
         "embed": [events, out],
         "predict": [events, f"--rows={task / 'labels.parquet'}", out],
         "history": [f"--rows={task / 'served.parquet'}", out],
-        "refresh": [events],
+        "refresh": [events, f"--as-of={AS_OF + timedelta(days=1):%Y-%m-%d}"],
     }
     for command, options in commands.items():
         size = f"{len(labels):,} rows" if command in ("predict", "history") else count_events(task)

@@ -15,6 +15,7 @@ from stopwatch import cost_of
 from ugl.data.simulate import simulate
 
 BLOCK_USERS, FILES = 100_000, 12
+NEXT_DAY = "--as-of=2026-05-02"  # or nothing would have changed, and Feast would not be loaded again
 
 
 def write_log(folder: Path, users: int) -> int:
@@ -45,7 +46,7 @@ def growth(bench: Bench) -> Iterator[Line]:
             task = bench.scratch / f"growth-{users}"
             events, log = write_log(task, users), f"--events={task / 'events'}"
             tables = [f"--{table}={task / table}.parquet" for table in ("labels", "items")]
-            commands = {"run": [*tables, f"--config={'smoke' if users < 1000 else 'default'}"], "refresh": []}
+            commands = {"run": [*tables, f"--config={'smoke' if users < 1000 else 'default'}"], "refresh": [NEXT_DAY]}
             for command, options in commands.items():
                 cost = cost_of(UGL, command, log, *options, home=task / "home")
                 pace = f"{1e6 * cost.seconds / events:.1f} s a million events"
