@@ -155,7 +155,8 @@ class _Softmax(Function):
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        return *_beside(gradient, _softmax_gradient(*context.kept, _array(gradient))), None, None
+        offsets, weights = context.kept
+        return *_beside(gradient, _softmax_gradient(offsets, weights, _array(gradient))), None, None
 
 
 class _Mix(Function):
