@@ -1,5 +1,8 @@
 import csv
 import io
+import os
+import subprocess
+import sys
 
 import pandas as pd
 import pyarrow as pa
@@ -56,3 +59,12 @@ def test_simulate_writes_files_that_validate(tmp_path):
     assert command("validate", *done.out.split("ugl run")[1].split()).code == 0
     assert command("simulate", "--out", tmp_path, "--users", 0).refused("at least one user")
     assert command("download", "tetris").refused("outriders-churn")
+
+
+def test_stdout_is_utf8_under_an_ascii_locale(tmp_path):
+    (log := tmp_path / "log.csv").write_text("user_id,ts\nZoë,2026-01-01\n", encoding="utf-8")
+    environment = os.environ | {"PYTHONIOENCODING": "ascii"}
+    done = subprocess.run(
+        [sys.executable, "-m", "ugl", "tokens", "--events", log], env=environment, capture_output=True
+    )
+    assert done.returncode == 0 and "Zoë".encode() in done.stdout

@@ -1,6 +1,7 @@
 """The `ugl` command. Each command imports what it needs when it runs, so that `--help` is instant."""
 
 import argparse
+import io
 import logging
 import os
 import signal
@@ -20,6 +21,8 @@ def main(argv: list[str] | None = None) -> int:
         group.add_commands(commands)
     arguments = parser.parse_args(argv)
     collect_less()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # like the files that it writes, whatever the locale
     log = logging.getLogger("ugl")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)

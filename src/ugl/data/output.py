@@ -37,7 +37,7 @@ def write_tables(parts: Iterable[pa.Table], out: str | Path | None) -> None:
     """One table, from at least one part. The format follows the suffix; None is CSV on stdout."""
     if out is None:
         for text in _delimited(parts, ","):
-            sys.stdout.buffer.write(text.encode())  # UTF-8, like a file, whatever the locale
+            sys.stdout.write(text)
         return
     check_destination(out)
     suffix, codec = _suffixes(out)
