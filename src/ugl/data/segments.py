@@ -7,10 +7,14 @@ kernel = njit(cache=True, nogil=True)
 _SHORT = 24  # insertion sort wins below this length
 
 
-def ragged(offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Per element of a ragged array: its row, and its place in that row."""
-    row = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
-    return row, np.arange(len(row)) - offsets[row]
+def row_of(offsets: np.ndarray) -> np.ndarray:
+    """Per element of a ragged array, its row."""
+    return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+
+
+def place_in_row(offsets: np.ndarray) -> np.ndarray:
+    row = row_of(offsets)
+    return np.arange(len(row)) - offsets[row]
 
 
 @kernel

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sparse
 
 from ugl.data.log import Rows
-from ugl.data.segments import kernel, ragged
+from ugl.data.segments import kernel, place_in_row
 from ugl.lifecycle.tokens import Tokenizer, Tokens
 
 RANK, NEIGHBOURS, HISTORY = 32, 128, 100
@@ -69,7 +69,7 @@ def fit_similarity(by_item: Tokenizer, moment: int) -> Similarity:
 
     factors = _factors(matrix(rank[owned] < MAX_ITEMS))
     # Pairs grow with the square of a history, so they are counted on its recent, common items alone.
-    recent = matrix((rank[owned] < NEIGHBOURED_ITEMS) & (ragged(had.offsets)[1] < 2 * HISTORY))
+    recent = matrix((rank[owned] < NEIGHBOURED_ITEMS) & (place_in_row(had.offsets) < 2 * HISTORY))
     pairs = (recent.T @ recent).tocsr()
     strongest = np.flatnonzero(_strongest(pairs.indptr, pairs.indices, pairs.data))
     offsets, neighbour = strongest.searchsorted(pairs.indptr), pairs.indices[strongest].astype(np.int32)

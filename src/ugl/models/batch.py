@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from ugl.data.log import Rows
-from ugl.data.segments import kernel
+from ugl.data.segments import kernel, row_of
 from ugl.lifecycle.counts import MINUTE
 from ugl.lifecycle.tokens import SILENCE, Tokens
 from ugl.models.vocabulary import FIRST_KIND, SUMMARY, CodedLog
@@ -74,7 +74,7 @@ class TokenBatch:
 
     @cached_property
     def row(self) -> np.ndarray:
-        return np.arange(len(self.offsets) - 1).repeat(np.diff(self.offsets))
+        return row_of(self.offsets)
 
     def without(self, slots: np.ndarray) -> Self:
         kept = np.flatnonzero(~slots | (self.event < 0))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ugl.data.log import Rows
-from ugl.data.segments import kernel
+from ugl.data.segments import kernel, row_of
 from ugl.lifecycle.tokens import Tokenizer, Tokens
 from ugl.models.batch import age_scale, bucket, count_scale
 from ugl.models.vocabulary import CodedLog
@@ -25,7 +25,7 @@ class Behaviours(NamedTuple):
 
     @property
     def segment(self) -> np.ndarray:
-        return np.arange(len(self.offsets) - 1).repeat(np.diff(self.offsets))
+        return row_of(self.offsets)
 
 
 def _coded(coded: CodedLog, by_level: list[Tokens], moments: Rows) -> Behaviours:
