@@ -10,16 +10,17 @@ from experiments import Figures, has_items, ingested, main, test_auc
 
 from ugl.config import Config
 from ugl.config.inputs import LogTask
-from ugl.data.clock import Clock, Period
-from ugl.data.log import EventLog, micros
+from ugl.data.log import EventLog
 from ugl.data.span import default_as_of, log_start
-from ugl.data.tasks import derive_labels
+from ugl.data.tasks.clock import Clock, Period
+from ugl.data.tasks.derived import derive_labels
+from ugl.evaluation.probe import probe
 from ugl.models.user_encoder import UserEncoder
 from ugl.schema.results import ModelResult
-from ugl.training.fold import Fold
-from ugl.training.networks import NeuralMember
+from ugl.schema.time import micros
+from ugl.scoring.fold import Fold
+from ugl.scoring.networks import NeuralMember
 from ugl.training.pretraining import pretrain_encoder
-from ugl.training.probe import probe
 
 PRETRAIN = {"steps": 150}  # half the default, for every objective alike
 HEAD_SHARE = 0.5  # the most used items, up to this share of events, are the head

@@ -14,9 +14,9 @@ from isolation import forget_services
 
 from ugl.config import Config
 from ugl.data.dataset import Dataset
+from ugl.data.tasks.splits import TEST, split_codes
 from ugl.evaluation.metrics import auc
 from ugl.steps.ingest import build_dataset
-from ugl.training.fold import TEST, split_codes
 
 Figures = dict[str, float]
 # Given a task's folder, a seed and a scratch folder, returns figures by row name.

@@ -11,7 +11,7 @@ from experiments import Figures, main, tables
 from peer_runner import run_peer
 
 import ugl
-from ugl.training.fold import TEST, split_codes
+from ugl.data.tasks.splits import TEST, split_codes
 
 FEW = 0.1
 

@@ -27,11 +27,11 @@ import ugl
 from ugl.config.serving import ServingConfig
 from ugl.feature_repo.store_file import CHOICE_VARIABLE
 from ugl.feature_repo.views import STABLE_SERVICE, profile_service, profile_view, user_entity
-from ugl.integrations.feast_publisher import publishing
-from ugl.integrations.snapshots import Snapshot
+from ugl.integrations.feast.publisher import publishing
+from ugl.integrations.feast.snapshots import Snapshot
 from ugl.schema.profile import PROFILE_FIELDS
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
+sys.path.append(str(Path(__file__).parents[1] / "tests/support"))
 import services
 from published import write_store_file
 

@@ -12,7 +12,7 @@ from speed_commands import UGL
 from speed_inputs import Bench, Line
 from stopwatch import cost_of
 
-from ugl.data.simulate import simulate
+from ugl.data.examples.simulate import simulate
 
 BLOCK_USERS, FILES = 100_000, 12
 NEXT_DAY = "--as-of=2026-05-02"  # or nothing would have changed, and Feast would not be loaded again

@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ugl.data.log import micros
-from ugl.data.simulate import simulate
-from ugl.schema.tables import DAY, SPLITS, TIME
+from ugl.data.examples.simulate import simulate
+from ugl.schema.tables import SPLITS, TIME
+from ugl.schema.time import DAY, micros
 
 AS_OF = datetime(2026, 5, 1, tzinfo=UTC)  # where a simulated log ends
 ITEMS, CATEGORIES = 5000, 100

@@ -19,17 +19,18 @@ from stopwatch import seconds_of
 
 from ugl.config import Config
 from ugl.config.loading import load_config
-from ugl.data.log import EventLog, micros
+from ugl.data.log import EventLog
 from ugl.data.tables import read_events
 from ugl.models.batch import ITEM, TokenBatch
 from ugl.models.devices import best_device
 from ugl.models.encoder import Encoder
 from ugl.models.user_encoder import UserEncoder
 from ugl.schema.results import ModelResult
-from ugl.training import networks
-from ugl.training.fold import SCORES, Fold
+from ugl.schema.time import micros
+from ugl.scoring import networks
+from ugl.scoring.fold import SCORES, Fold
+from ugl.scoring.networks import NeuralMember
 from ugl.training.loop import Job, Plan, Progress, train
-from ugl.training.networks import NeuralMember
 from ugl.training.pretraining import pretrain_encoder
 
 DIN_BATCH_SIZE = 512

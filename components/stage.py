@@ -18,9 +18,9 @@ from kfp.dsl import Artifact
 
 from ugl.config import Config
 from ugl.config.loading import load_config
-from ugl.schema.collector import collect_less
+from ugl.runtime.collector import collect_less
+from ugl.runtime.redaction import redact
 from ugl.schema.errors import InputError, UglError
-from ugl.schema.redaction import redact
 from ugl.schema.results import Manifest, ModelResult
 
 # Names a folder that outlives the run and is tied to this code. Only a run on one machine has such a folder.

@@ -10,9 +10,9 @@ from typing import Any, Self
 
 import yaml
 
+from ugl.runtime.home import create_home, home
+from ugl.runtime.redaction import redact
 from ugl.schema.errors import InputError
-from ugl.schema.home import create_home, home
-from ugl.schema.redaction import redact
 
 CHOICE_VARIABLE = "FEAST_FS_YAML_FILE_PATH"
 FILE_NAME = "feature_store.yaml"

@@ -16,9 +16,9 @@ from ugl.components.stage import config_parameter
 from ugl.config import Config
 from ugl.pipelines.dags import DAGS
 from ugl.pipelines.deployment import Deployment
+from ugl.runtime.redaction import redact
+from ugl.runtime.spelling import suggestion
 from ugl.schema.errors import InputError
-from ugl.schema.redaction import redact
-from ugl.schema.spelling import suggestion
 
 COMPONENTS = {
     name: member

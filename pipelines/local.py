@@ -16,8 +16,8 @@ from ugl.feature_repo.store_file import CHOICE_VARIABLE
 from ugl.pipelines.deployment import Deployment
 from ugl.pipelines.processes import Containers, Subprocesses, Tasks, tasks_started_by
 from ugl.pipelines.runs import require_space, resume_folder
+from ugl.runtime.home import home
 from ugl.schema.errors import InputError, UglError
-from ugl.schema.home import home
 from ugl.steps.preflight import is_state_remote
 
 # A failure is reported at once; running the command again is the retry.

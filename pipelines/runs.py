@@ -13,8 +13,8 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 from ugl.config import Config
+from ugl.runtime.home import create_home, home
 from ugl.schema.errors import InputError, UglError
-from ugl.schema.home import create_home, home
 
 _RUNS, _STAGES = "runs", "stages"
 _DISPOSABLE = (_RUNS, _STAGES, "validations", "set-aside")

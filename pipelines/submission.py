@@ -13,9 +13,9 @@ from kfp_server_api import ApiException
 from pydantic import BaseModel
 
 from ugl.config import Config
-from ugl.pipelines.cluster import connect, listed
 from ugl.pipelines.compiling import build_dag, hashed_name, version_name, write_yaml
 from ugl.pipelines.deployment import Deployment
+from ugl.pipelines.kfp_client import connect, listed
 from ugl.schema.errors import InputError
 
 EXPERIMENT = "ugl"

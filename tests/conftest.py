@@ -2,18 +2,15 @@
 
 import json
 import os
-import shutil
 import subprocess
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from commands import UGL
 from filelock import FileLock
 
-from ugl.data.simulate import simulate
-
-UGL = (sys.executable, "-m", "ugl")
+from ugl.data.examples.simulate import simulate
 
 
 @dataclass(frozen=True)
@@ -72,8 +69,3 @@ def champion(smoke_run, monkeypatch):
     """Points UGL_HOME at the smoke run, for tests that only read."""
     monkeypatch.setenv("UGL_HOME", str(smoke_run.home))
     return smoke_run
-
-
-def reuse_stages(source_home, target_home):
-    """Spares a run in `target_home` the training that one in `source_home` has done."""
-    shutil.copytree(source_home / "stages", target_home / "stages")

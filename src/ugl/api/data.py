@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from ugl.config.loading import ConfigSource, load_config
-from ugl.data.reader import each_source
+from ugl.data.reading.reader import each_source
 from ugl.data.tables import TableSource, decoded, default_as_of, open_log, parse_time
+from ugl.runtime.home import create_home
 from ugl.schema.errors import InputError
-from ugl.schema.home import create_home
 from ugl.schema.validation import Validation
 
 if TYPE_CHECKING:
-    from ugl.data.simulate import Simulation
+    from ugl.data.examples.simulate import Simulation
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ def validate(
 
     The report and the rows set aside go to `out`, by default a new folder under UGL_HOME.
     """
-    from ugl.integrations.validation_page import PAGE, refusal_reported
+    from ugl.integrations.validation.page import PAGE, refusal_reported
     from ugl.steps.ingest import build_dataset, check_sources
 
     settings = load_config(config)
@@ -75,7 +75,7 @@ def encoded_tokens(events: TableSource, as_of: str | datetime | None, config: Co
 
 def simulate(out: str | Path | None = None, **size: int) -> "Simulation":
     """A seeded multi-game log with ad impressions, written to the folder `out` if given. Takes users, days and seed."""
-    from ugl.data import simulate as simulator
+    from ugl.data.examples import simulate as simulator
 
     simulation = simulator.simulate(**size)
     if out is not None:
@@ -85,7 +85,7 @@ def simulate(out: str | Path | None = None, **size: int) -> "Simulation":
 
 def download(name: str, out: str | Path | None = None, *, base_url: str | None = None) -> Path:
     """Fetch a public game log from its publisher and label it for churn. Returns the folder, by default `name`."""
-    from ugl.data import download as downloader
+    from ugl.data.examples import download as downloader
 
     folder = Path(out or name)
     downloader.download(name, folder, base_url)

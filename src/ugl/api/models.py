@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 from ugl.config.inputs import InputConfig
 from ugl.config.loading import ConfigSource, load_config
 from ugl.data.tables import TableSource, default_as_of, open_log, parse_time, read_attributes, read_rows
-from ugl.integrations.tracking import Registry
-from ugl.integrations.tracking_ui import serve_ui
+from ugl.integrations.mlflow.registry import Registry
+from ugl.integrations.mlflow.ui import serve_ui
 from ugl.models.bundle import BundleInfo
 
 logger = logging.getLogger(__name__)
@@ -59,7 +59,7 @@ def predict(
     item_table = None if items is None else read_attributes(items, "item_id", reading)
     user_table = None if users is None else read_attributes(users, "user_id", reading)
     with open_log(events, reading) as log:
-        from ugl.training.scorer import Scorer
+        from ugl.scoring.scorer import Scorer
 
         scorer = Scorer.load(bundle)
         if seen := pc.less(table["ts"], scorer.info.cutoff).to_numpy().sum():

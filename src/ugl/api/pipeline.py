@@ -170,7 +170,7 @@ def _file(table: Any, spare: Path) -> str:
         return str(table)
     import pyarrow.parquet as pq
 
-    from ugl.data.formats import frame_table
+    from ugl.data.reading.formats import frame_table
 
     pq.write_table(frame_table(table), spare)
     return str(spare)

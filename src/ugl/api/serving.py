@@ -20,7 +20,7 @@ Users = str | int | Iterable[str | int]
 
 def lookup(users: Users, version: int | None = None) -> list[dict[str, Any]]:
     """Each user's status (`fresh`, `stale` or `missing`), vector and features, from the champion or a pinned one."""
-    from ugl.integrations.feast_reads import look_up
+    from ugl.integrations.feast.reads import look_up
 
     return look_up(_as_text(users), version)
 
@@ -31,7 +31,7 @@ def history(
     """Every (user_id, ts) row once and in order, with the values that were current at its time, or nulls."""
     from ugl.config.loading import load_config
     from ugl.data.tables import read_rows
-    from ugl.integrations.feast_reads import join_history
+    from ugl.integrations.feast.reads import join_history
 
     return join_history(read_rows(rows, load_config(config).input), version)
 
@@ -39,8 +39,8 @@ def history(
 def promote(version: int) -> "Publication":
     """Makes a registered version the champion, in MLflow and in Feast. Repeating it is harmless."""
     from ugl.integrations.champion import make_champion, publication
-    from ugl.integrations.feast_publisher import publishing
-    from ugl.integrations.tracking import Registry
+    from ugl.integrations.feast.publisher import publishing
+    from ugl.integrations.mlflow.registry import Registry
 
     with publishing() as publisher:
         make_champion(publisher, Registry(), version)
@@ -50,8 +50,8 @@ def promote(version: int) -> "Publication":
 def rollback() -> "Publication":
     """Goes back to the champion that the served one replaced. Each call goes one further."""
     from ugl.integrations.champion import publication, roll_back
-    from ugl.integrations.feast_publisher import publishing
-    from ugl.integrations.tracking import Registry
+    from ugl.integrations.feast.publisher import publishing
+    from ugl.integrations.mlflow.registry import Registry
 
     with publishing() as publisher:
         roll_back(publisher, Registry())
@@ -60,7 +60,7 @@ def rollback() -> "Publication":
 
 def erase(users: Users) -> dict[str, bool]:
     """Removes users from the online store and every snapshot, for good. Says of each whether anything was stored."""
-    from ugl.integrations.feast_publisher import publishing
+    from ugl.integrations.feast.publisher import publishing
 
     if not (ids := _as_text(users)):
         raise InputError("Name at least one user to erase.")

@@ -9,9 +9,9 @@ import sys
 
 import ugl
 from ugl.cli import data, models, pipeline, serving
-from ugl.schema.collector import collect_less
+from ugl.runtime.collector import collect_less
+from ugl.runtime.redaction import redact
 from ugl.schema.errors import UglError
-from ugl.schema.redaction import redact
 
 
 def main(argv: list[str] | None = None) -> int:

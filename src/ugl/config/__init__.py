@@ -18,8 +18,8 @@ from ugl.config.modelling import (
 from ugl.config.objectives import OBJECTIVES, TERMS
 from ugl.config.promotion import PromotionConfig
 from ugl.config.serving import ServingConfig
+from ugl.runtime.spelling import suggestion
 from ugl.schema.errors import InputError
-from ugl.schema.spelling import suggestion
 
 ObjectiveName = Annotated[str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9+_-]{0,39}$")]
 

@@ -10,8 +10,8 @@ from pydantic_core import ErrorDetails
 
 from ugl.config import Config
 from ugl.config.presets import PRESETS
+from ugl.runtime.spelling import nearest, suggestion
 from ugl.schema.errors import InputError
-from ugl.schema.spelling import nearest, suggestion
 
 ConfigSource = Config | dict[str, Any] | str | Path | None
 Model = TypeVar("Model", bound=BaseModel)

@@ -7,7 +7,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ugl.data.shards import ShardedLog, read_shard
+from ugl.data.shards.shard import read_shard
+from ugl.data.shards.sharded_log import ShardedLog
 from ugl.schema.results import Manifest
 
 # The manifest has this count only for a log with event IDs.

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from typing import Self
 
@@ -13,12 +12,7 @@ import pyarrow.compute as pc
 from ugl.data.segments import group_order, kernel, search_segments, sort_segments
 from ugl.schema.tables import TIME
 
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _EVENT_COLUMNS = ("ts", "action", "item", "source")
-
-
-def micros(moment: datetime) -> int:
-    return (moment - EPOCH) // timedelta(microseconds=1)
 
 
 def times(column: pa.ChunkedArray) -> np.ndarray:
@@ -28,10 +22,6 @@ def times(column: pa.ChunkedArray) -> np.ndarray:
 def positions(values: pa.Array | pa.ChunkedArray, names: pa.Array) -> np.ndarray:
     """Where each value stands among `names`; -1 if it does not."""
     return np.asarray(pc.index_in(values.cast(pa.string()), value_set=names).fill_null(-1))
-
-
-def instant(moment: int) -> datetime:
-    return EPOCH + timedelta(microseconds=moment)
 
 
 def _encode(column: pa.ChunkedArray, more: pa.ChunkedArray | None = None) -> tuple[pa.Array, np.ndarray]:

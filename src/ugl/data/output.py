@@ -13,9 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from ugl.data.files import locate
+from ugl.runtime.redaction import redact
+from ugl.runtime.storage import locate
 from ugl.schema.errors import InputError, UglError
-from ugl.schema.redaction import redact
 
 CODECS = {".gz": "gzip", ".zst": "zstd"}
 SEPARATORS = {".csv": ",", ".tsv": "\t"}

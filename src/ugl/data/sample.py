@@ -12,7 +12,8 @@ import numpy as np
 import pyarrow as pa
 
 from ugl.config.inputs import SampleConfig
-from ugl.data.shards import ShardedLog, among, by_name, compact, write_shard
+from ugl.data.shards.shard import among, by_name, compact, write_shard
+from ugl.data.shards.sharded_log import ShardedLog
 
 
 def in_sample(users: pa.Array, share: float) -> np.ndarray:

@@ -6,10 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ugl.data.shards import Events, ShardedLog
-from ugl.data.times import EPOCH
+from ugl.data.shards.sharded_log import Events, ShardedLog
 from ugl.schema.errors import InputError
-from ugl.schema.tables import DAY
+from ugl.schema.time import DAY, EPOCH
 
 MIN_GAP_DAYS = 30
 

@@ -14,19 +14,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ugl.config.inputs import InputConfig
-from ugl.data.bad_rows import Reading
-from ugl.data.cluster import on_ray
-from ugl.data.columns import ATTRIBUTE_LAYOUTS, EVENT_LAYOUT, LABEL_LAYOUT, ROW_LAYOUT
-from ugl.data.events import log_reading, tidy
 from ugl.data.output import write_table
-from ugl.data.reader import Reader, TableSource, paths_in
+from ugl.data.reading.bad_rows import Reading
+from ugl.data.reading.columns import ATTRIBUTE_LAYOUTS, EVENT_LAYOUT, LABEL_LAYOUT, ROW_LAYOUT
+from ugl.data.reading.events import log_reading, tidy
+from ugl.data.reading.reader import Reader, TableSource, paths_in
+from ugl.data.reading.times import EARLIEST, parse_times
+from ugl.data.reading.values import as_feature
 from ugl.data.sample import sampled
-from ugl.data.shards import ShardedLog
+from ugl.data.shards.sharded_log import ShardedLog
 from ugl.data.span import default_as_of
-from ugl.data.times import EARLIEST, parse_times
-from ugl.data.values import as_feature
+from ugl.runtime.home import create_home
+from ugl.runtime.ray_cluster import on_ray
 from ugl.schema.errors import InputError, UglError
-from ugl.schema.home import create_home
 
 __all__ = ["TableSource", "default_as_of", "open_log", "parse_time", "read_attributes", "read_events", "read_rows"]
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ugl.data.shards import tally
+from ugl.data.shards.shard import tally
 from ugl.evaluation.metrics import auc
 from ugl.evaluation.scoreboard import Scoreboard
 from ugl.lifecycle.profile import profile_rows

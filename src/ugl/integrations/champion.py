@@ -10,9 +10,9 @@ from pathlib import Path
 
 from ugl.config.serving import ServingConfig
 from ugl.feature_repo.views import as_of_of
-from ugl.integrations.feast_publisher import Publisher
-from ugl.integrations.feast_stores import failures_explained
-from ugl.integrations.tracking import Registry, digest
+from ugl.integrations.feast.publisher import Publisher
+from ugl.integrations.feast.stores import failures_explained
+from ugl.integrations.mlflow.registry import Registry, digest
 from ugl.models.bundle import BundleInfo
 from ugl.schema.errors import InputError, UglError
 from ugl.schema.serving import Publication

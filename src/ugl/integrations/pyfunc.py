@@ -13,7 +13,7 @@ from mlflow.pyfunc import PythonModel, PythonModelContext
 from mlflow.types.schema import AnyType, Array, ColSpec, DataType, ParamSchema, ParamSpec, Schema
 
 import ugl
-from ugl.data.reader import EVENT_LAYOUT
+from ugl.data.reading.reader import EVENT_LAYOUT
 from ugl.data.tables import default_as_of, parse_time, read_events, read_rows
 from ugl.schema.errors import InputError
 from ugl.schema.tables import LABEL_COLUMNS
@@ -57,7 +57,7 @@ class ScorerModel(PythonModel):
     """Events and rows in one frame, told apart by `record`; one `score` out for each row, in order."""
 
     def load_context(self, context: PythonModelContext) -> None:
-        from ugl.training.scorer import Scorer
+        from ugl.scoring.scorer import Scorer
 
         self.scorer = Scorer.load(Path(context.artifacts["scorer"]))
 

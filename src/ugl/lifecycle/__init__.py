@@ -1,1 +1,1 @@
-"""What a log says about a user as of a time: tokens, named features and counts."""
+"""What a log says about a user as of a time: tokens and the named profile."""

@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 
 from ugl.config.modelling import LifecycleConfig
-from ugl.data.log import EventLog, Rows, micros
+from ugl.data.log import EventLog, Rows
 from ugl.data.segments import kernel
-from ugl.lifecycle.tokens import lost_thresholds, span
+from ugl.lifecycle.tokens import lost_thresholds
 from ugl.schema.profile import PROFILE_FIELDS, STAGES
-from ugl.schema.tables import DAY
+from ugl.schema.time import DAY, micros, span
 
 NEW, ACTIVE, COOLING, SILENT, RETURNED = map(STAGES.index, ("new", "active", "cooling", "silent", "returned"))
 

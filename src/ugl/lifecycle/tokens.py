@@ -12,9 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ugl.config.modelling import LifecycleConfig
-from ugl.data.log import EventLog, Rows, micros
+from ugl.data.log import EventLog, Rows
 from ugl.data.segments import kernel, search_segments, sort_segments
-from ugl.schema.tables import DAY, TIME
+from ugl.schema.tables import TIME
+from ugl.schema.time import micros, span
 
 KINDS = ("action", "lost", "silence")
 ACTION, LOST, SILENCE = range(3)
@@ -110,10 +111,6 @@ def _tokenize(
         offsets[row + 1] = at
     total = offsets[-1]
     return Tokens(offsets, event[:total], kind[:total], start[:total], stop[:total], freq[:total])
-
-
-def span(days: float) -> int:
-    return round(days * DAY)
 
 
 def lost_thresholds(log: EventLog, config: LifecycleConfig) -> np.ndarray:

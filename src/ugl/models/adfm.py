@@ -9,8 +9,7 @@ from torch import Tensor, nn
 
 from ugl.config.modelling import AdfmConfig
 from ugl.data.log import Rows
-from ugl.lifecycle.features import Examples
-from ugl.lifecycle.tokens import span
+from ugl.features.matrix import Examples
 from ugl.models.attention import Links, mix, scores, softmax
 from ugl.models.behaviours import BUCKETS, Behaviours, highest, long_history, short_history
 from ugl.models.devices import tensor
@@ -18,6 +17,7 @@ from ugl.models.embeddings import Table
 from ugl.models.layers import mlp, pick
 from ugl.models.ranker import Network, log_loss
 from ugl.models.vocabulary import CodedLog
+from ugl.schema.time import span
 
 HEADS, SELECTOR_EVERY = 2, 4
 EXPLORATION, EXPLORATION_HALF_LIFE = 0.3, 40

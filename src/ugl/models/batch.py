@@ -8,9 +8,9 @@ import numpy as np
 
 from ugl.data.log import Rows
 from ugl.data.segments import kernel, row_of
-from ugl.lifecycle.counts import MINUTE
 from ugl.lifecycle.tokens import SILENCE, Tokens
 from ugl.models.vocabulary import FIRST_KIND, SUMMARY, CodedLog
+from ugl.schema.time import MINUTE
 
 KIND, ACTION, SOURCE, ITEM = range(4)  # columns of `codes`; the item's levels follow
 START, END, DURATION, FREQ = range(4)  # columns of `numbers`

@@ -9,8 +9,8 @@ from typing import Any, Self
 from pydantic import Field
 
 from ugl.config import Config
+from ugl.runtime.redaction import redact
 from ugl.schema.errors import InputError
-from ugl.schema.redaction import redact
 from ugl.schema.results import Record, Task
 
 FORMAT_VERSION = 2  # 1 lacks only settings whose defaults describe it

@@ -8,7 +8,7 @@ from ugl.data.log import Rows
 from ugl.models.adfm import Adfm
 from ugl.models.encoder import ROWS_AT_ONCE
 from ugl.models.vocabulary import CodedLog
-from ugl.schema.tables import DAY
+from ugl.schema.time import DAY
 
 
 @torch.inference_mode()

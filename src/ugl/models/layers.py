@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ugl.lifecycle.features import Examples
+from ugl.features.matrix import Examples
 from ugl.models.devices import moved, tensor
 from ugl.models.embeddings import Table
 

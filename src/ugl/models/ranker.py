@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ugl.lifecycle.features import Examples
+from ugl.features.matrix import Examples
 from ugl.models.batch import TokenBatch
 from ugl.models.devices import in_batches
 from ugl.models.encoder import Encoder

@@ -10,11 +10,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from safetensors.torch import load_file, save_file
 
-from ugl.data.log import EventLog, Rows, micros, positions
+from ugl.data.log import EventLog, Rows, positions
 from ugl.models.bundle import BundleInfo
 from ugl.models.devices import best_device
 from ugl.models.encoder import Encoder
 from ugl.models.vocabulary import CodedLog, Vocabulary
+from ugl.schema.time import micros
 
 
 def save_table(table: pa.Table | None, path: Path) -> None:

@@ -9,8 +9,9 @@ import pyarrow as pa
 from ugl.config import Config
 from ugl.data.catalog import Level, level_names
 from ugl.data.log import EventLog, positions
-from ugl.lifecycle.tokens import KINDS, NEVER, NO_MERGING, Tokenizer, span
+from ugl.lifecycle.tokens import KINDS, NEVER, NO_MERGING, Tokenizer
 from ugl.schema.results import Record
+from ugl.schema.time import span
 
 # One table holds every embedding: these rows, then each field's "unknown" followed by its names.
 PADDING, SUMMARY, MASKED, FIRST_KIND = range(4)

@@ -6,9 +6,9 @@ import numpy as np
 
 from ugl.data.log import Rows
 from ugl.data.segments import kernel
-from ugl.lifecycle.tokens import ACTION, span
+from ugl.lifecycle.tokens import ACTION
 from ugl.models.vocabulary import CodedLog
-from ugl.schema.tables import DAY
+from ugl.schema.time import DAY, span
 
 MIN_MASK_RATE, MAX_MASK_RATE = 0.05, 0.40
 

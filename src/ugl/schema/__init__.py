@@ -1,1 +1,1 @@
-"""Names, formats and errors that every layer shares."""
+"""The tables, records, errors and units of time that every layer shares."""

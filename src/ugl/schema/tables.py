@@ -3,7 +3,6 @@
 import pyarrow as pa
 
 TIME = pa.timestamp("us", "UTC")
-DAY = 86_400_000_000
 SPLITS = ("train", "valid", "test")
 
 # What a log without an action, item or source column holds there.

@@ -2,9 +2,9 @@ from pathlib import Path
 
 from ugl.config import Config
 from ugl.data.dataset import Dataset
+from ugl.evaluation.tournament import choose_winner
 from ugl.schema.errors import InputError
 from ugl.schema.results import ModelResult
-from ugl.training.tournament import choose_winner
 
 
 def adfm(dataset: Path, config: Config, candidates: list[Path], out: Path, checkpoints: Path | None = None) -> None:
@@ -17,9 +17,9 @@ def adfm(dataset: Path, config: Config, candidates: list[Path], out: Path, check
         return
 
     from ugl.models.user_encoder import UserEncoder
-    from ugl.training.fold import Fold
+    from ugl.scoring.fold import Fold
+    from ugl.scoring.networks import NeuralMember
     from ugl.training.loop import failing_alone
-    from ugl.training.networks import NeuralMember
 
     folders = {ModelResult.read(folder).name: folder for folder in candidates}
     winner = choose_winner(map(ModelResult.read, candidates))

@@ -4,8 +4,8 @@ from pathlib import Path
 from ugl.config import Config
 from ugl.data.dataset import Dataset
 from ugl.schema.results import ModelResult
-from ugl.training.fold import Fold
-from ugl.training.trees import Forest
+from ugl.scoring.fold import Fold
+from ugl.scoring.trees import Forest
 
 logger = logging.getLogger(__name__)
 

@@ -9,9 +9,9 @@ import pyarrow.parquet as pq
 from ugl.config import Config
 from ugl.data.dataset import Dataset
 from ugl.evaluation.promotion import Champion, decide
-from ugl.evaluation.report import caveats, render_report
+from ugl.evaluation.report.page import caveats, render_report
 from ugl.evaluation.scoreboard import Scoreboard
-from ugl.integrations.tracking import Registry
+from ugl.integrations.mlflow.registry import Registry
 from ugl.models.bundle import BundleInfo
 from ugl.schema.errors import InputError
 from ugl.schema.evaluation import SCORER, WITHOUT_PRETRAINING, Evaluation
@@ -62,7 +62,7 @@ def _meet_champion(data: Dataset, board: Scoreboard) -> Champion | None:
         if info.task != data.manifest.task or not unseen.any():
             return Champion(version, info.task)
 
-        from ugl.training.scorer import Scorer  # loads torch, which a first run does not need
+        from ugl.scoring.scorer import Scorer  # loads torch, which a first run does not need
 
         rows = board.rows.filter(unseen).drop_columns(["label", "split"])
         score = Scorer.load(bundle).score(data.log, rows, data.items, data.users)

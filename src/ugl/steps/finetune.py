@@ -2,12 +2,12 @@ from pathlib import Path
 
 from ugl.config import Config
 from ugl.data.dataset import Dataset
+from ugl.evaluation.probe import probe
 from ugl.models.user_encoder import UserEncoder
 from ugl.schema.results import ModelResult
-from ugl.training.fold import Fold
+from ugl.scoring.fold import Fold
+from ugl.scoring.networks import NeuralMember
 from ugl.training.loop import failing_alone
-from ugl.training.networks import NeuralMember
-from ugl.training.probe import probe
 
 
 def finetune(dataset: Path, config: Config, pretrained: Path, out: Path, checkpoints: Path | None = None) -> None:

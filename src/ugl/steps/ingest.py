@@ -13,21 +13,21 @@ import pyarrow.parquet as pq
 
 from ugl.config import Config
 from ugl.config.inputs import InputConfig, LogTask
-from ugl.data.bad_rows import LATE, Reading, listed
-from ugl.data.clock import Period
-from ugl.data.columns import ATTRIBUTE_LAYOUTS, EVENT_LAYOUT, LABEL_LAYOUT
 from ugl.data.dataset import REDELIVERED, Dataset
-from ugl.data.engine import connect
-from ugl.data.events import log_reading
-from ugl.data.labelling import main_task, side_tasks
+from ugl.data.examples.simulate import is_simulated, simulate
 from ugl.data.output import write_table
-from ugl.data.reader import Reader, TableSource
+from ugl.data.reading.bad_rows import LATE, Reading, listed
+from ugl.data.reading.columns import ATTRIBUTE_LAYOUTS, EVENT_LAYOUT, LABEL_LAYOUT
+from ugl.data.reading.events import log_reading
+from ugl.data.reading.reader import Reader, TableSource
 from ugl.data.sample import write_sample
-from ugl.data.shards import read_shard, write_shard
-from ugl.data.simulate import is_simulated, simulate
+from ugl.data.shards.shard import read_shard, write_shard
 from ugl.data.span import default_as_of, log_start
 from ugl.data.tables import attribute_reading, label_reading, parse_time
-from ugl.integrations.validation_page import refusal_reported
+from ugl.data.tasks.clock import Period
+from ugl.data.tasks.labelling import main_task, side_tasks
+from ugl.integrations.validation.page import refusal_reported
+from ugl.runtime.database import connect
 from ugl.schema.errors import InputError
 from ugl.schema.results import SIMULATED, Manifest
 from ugl.schema.tables import LABEL_COLUMNS, ONLY_ACTION, ONLY_ITEM, SPLITS

@@ -2,9 +2,9 @@
 
 import os
 
-from ugl.data.cluster import check_cluster, on_ray
 from ugl.feature_repo.store_file import CHOICE_VARIABLE, StoreFile
-from ugl.integrations.tracking import Registry
+from ugl.integrations.mlflow.registry import Registry
+from ugl.runtime.ray_cluster import check_cluster, on_ray
 from ugl.schema.errors import InputError
 from ugl.steps.publish import check_services
 

@@ -3,7 +3,7 @@ from pathlib import Path
 from ugl.config import Config
 from ugl.data.dataset import Dataset
 from ugl.schema.results import ModelResult
-from ugl.training.fold import Fold
+from ugl.scoring.fold import Fold
 from ugl.training.loop import failing_alone
 from ugl.training.pretraining import pretrain_encoder
 

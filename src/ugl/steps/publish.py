@@ -20,16 +20,16 @@ from ugl.steps.features import FEATURES_FILE
 
 def check_services() -> None:
     if not (file := StoreFile.find()).is_unwritten and not file.is_local:
-        from ugl.integrations.feast_publisher import check_stores
+        from ugl.integrations.feast.publisher import check_stores
 
         check_stores(file)
 
 
 def publish(dataset: Path, features: Path, scorer: Path, registration: Path, config: Config, out: Path) -> None:
     from ugl.integrations.champion import make_champion, publication
-    from ugl.integrations.feast_publisher import publishing
-    from ugl.integrations.snapshots import Snapshot
-    from ugl.integrations.tracking import Registry, digest
+    from ugl.integrations.feast.publisher import publishing
+    from ugl.integrations.feast.snapshots import Snapshot
+    from ugl.integrations.mlflow.registry import Registry, digest
     from ugl.models.user_encoder import UserEncoder
 
     data, new, registry = Dataset(dataset), Registration.read(registration), Registry()

@@ -8,19 +8,21 @@ from pathlib import Path
 import pyarrow as pa
 
 from ugl.config import Config
-from ugl.data.log import EventLog, micros
-from ugl.data.shards import ShardedLog, tally
+from ugl.data.log import EventLog
+from ugl.data.shards.shard import tally
+from ugl.data.shards.sharded_log import ShardedLog
 from ugl.data.tables import default_as_of, open_log, parse_time
 from ugl.evaluation.drift import describe_log, measure_drift, recent
 from ugl.integrations.champion import encoder_bundle, make_champion
-from ugl.integrations.feast_publisher import Publisher, publishing
-from ugl.integrations.snapshots import Snapshot
-from ugl.integrations.tracking import Registry
+from ugl.integrations.feast.publisher import Publisher, publishing
+from ugl.integrations.feast.snapshots import Snapshot
+from ugl.integrations.mlflow.registry import Registry
 from ugl.lifecycle.profile import profiles
 from ugl.models.bundle import BundleInfo
 from ugl.models.user_encoder import UserEncoder
 from ugl.schema.errors import InputError, UglError
 from ugl.schema.serving import Drift, Refresh
+from ugl.schema.time import micros
 
 
 def refresh(events: list[str], as_of: str | None, config: Config, out: Path) -> None:

@@ -2,11 +2,11 @@ from pathlib import Path
 
 from ugl.config import Config
 from ugl.data.dataset import Dataset
+from ugl.evaluation.tournament import choose_winner
 from ugl.schema.results import ModelResult
-from ugl.training.assembly import Assembly, Entry
-from ugl.training.fold import Fold, stored_logits
-from ugl.training.tournament import choose_winner
-from ugl.training.trees import Forest
+from ugl.scoring.assembly import Assembly, Entry
+from ugl.scoring.fold import Fold, stored_logits
+from ugl.scoring.trees import Forest
 
 
 def scorer(dataset: Path, config: Config, results: list[Path], out: Path, checkpoints: Path | None = None) -> None:

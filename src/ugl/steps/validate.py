@@ -5,8 +5,8 @@ from pathlib import Path
 
 from ugl.config import Config
 from ugl.data.dataset import Dataset
-from ugl.integrations.validation import check_dataset
-from ugl.integrations.validation_page import PAGE, describe_failures, write_report
+from ugl.integrations.validation.checks import check_dataset
+from ugl.integrations.validation.page import PAGE, describe_failures, write_report
 from ugl.schema.errors import InputError
 
 

@@ -1,1 +1,1 @@
-"""Fitting encoders and scorers."""
+"""The training loop, and pretraining."""

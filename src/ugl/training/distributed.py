@@ -8,7 +8,7 @@ import torch
 import torch.distributed
 from torch import Tensor, nn
 
-from ugl.data.cluster import SharedFolder, on_ray, run_on_head, shared_folder, trainers
+from ugl.runtime.ray_cluster import SharedFolder, on_ray, run_on_head, shared_folder, trainers
 from ugl.training.loop import DivergedError, Job, Plan, Progress, Worker, train
 
 RESTARTS = 3

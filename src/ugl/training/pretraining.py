@@ -7,7 +7,7 @@ import pyarrow as pa
 import torch
 
 from ugl.config import Config
-from ugl.data.log import EventLog, instant
+from ugl.data.log import EventLog
 from ugl.models.bundle import BundleInfo
 from ugl.models.devices import best_device
 from ugl.models.encoder import Encoder
@@ -18,6 +18,7 @@ from ugl.objectives.objective import Objective, TermFactory
 from ugl.objectives.terms import find_term
 from ugl.schema.errors import InputError
 from ugl.schema.results import ModelResult
+from ugl.schema.time import instant
 from ugl.training.distributed import train_anywhere
 from ugl.training.loop import Job, Plan
 

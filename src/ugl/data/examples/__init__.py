@@ -1,0 +1,1 @@
+"""Logs to try ugl on."""

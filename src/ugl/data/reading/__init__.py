@@ -1,0 +1,1 @@
+"""From users' files and frames to typed rows."""

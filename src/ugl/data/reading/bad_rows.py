@@ -1,0 +1,87 @@
+"""Rows that cannot be used: listing them, and knowing when there are too many."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from ugl.data.reading import limits
+from ugl.data.reading.cells import Cells
+from ugl.data.reading.columns import NAMES
+from ugl.data.reading.values import as_text
+from ugl.schema.errors import InputError
+
+SET_ASIDE = pa.schema(
+    {"file": pa.string(), "row": pa.int64(), "reason": pa.string()} | dict.fromkeys(NAMES, pa.string())
+)
+
+MALFORMED = "the cells do not line up with the header"
+IMPLAUSIBLE = f"ts is not between {limits.FIRST_YEAR} and {limits.LAST_YEAR}"
+LATE = "ts is long after the rest of the log"
+UNREADABLE = {
+    "ts": "ts is blank or unreadable",
+    "label": "label is not 0/1, true/false or yes/no",
+    "split": "split is not train, valid or test",
+}
+ADVICE = {
+    UNREADABLE["ts"]: " For an unusual form of time, set input.time_format, such as '%d.%m.%Y %Hh%M'.",
+    IMPLAUSIBLE: " Numbers are read as seconds to nanoseconds since 1970: turn day counts and offsets into dates.",
+}
+# So many bad rows are always few, unless they are over a third of the table.
+FEW = 10
+
+
+@dataclass(frozen=True)
+class Reading:
+    table: pa.Table
+    set_aside: pa.Table
+
+    @property
+    def reasons(self) -> str:
+        return "; ".join(f"{count:,} where {reason}" for reason, count in self._counts())
+
+    @property
+    def examples(self) -> str:
+        lines = []
+        for row in self.set_aside.slice(0, 3).to_pylist():
+            values = ", ".join(f"{name}={row[name]!r:.50}" for name in NAMES if row[name] is not None)
+            lines.append(f"\n  {row['file']}, row {row['row']}: {row['reason']} ({values})")
+        return "".join(lines)
+
+    def check_share(self, share: float, good: int) -> None:
+        bad = len(self.set_aside)
+        rows = bad + good
+        if bad > max(share * rows, min(FEW, rows / 3) if share else 0) or 0 < bad == rows:
+            advice = ADVICE.get(self._counts()[0][0], "")
+            raise InputError(
+                f"{bad:,} of {rows:,} rows ({bad / rows:.1%}) are bad: {self.reasons}.{self.examples}\n"
+                f"Fix the export, or raise input.max_bad_share to go on without them.{advice}"
+            )
+
+    def _counts(self) -> list[tuple[str, int]]:
+        counts = self.set_aside["reason"].value_counts().to_pylist()
+        return Counter({each["values"]: each["counts"] for each in counts}).most_common()
+
+
+def unreadable(column: str) -> str:
+    return UNREADABLE.get(column, f"{column} is blank or over {limits.ID_BYTES:,} bytes")
+
+
+def without_faults(table: pa.Table, cells: Cells, faults: dict[str, np.ndarray]) -> Reading:
+    """`faults` marks rows by reason. Each is listed as its file had it, under the first that applies."""
+    if not faults:
+        return Reading(table, SET_ASIDE.empty_table())
+    bad = np.any(list(faults.values()), axis=0)
+    places = np.flatnonzero(bad)
+    if cells.is_text:  # A blank line holds nothing to lose.
+        filled = [np.asarray(as_text(column.take(places)).is_valid()) for column in cells.table.columns]
+        places = places[np.any([*filled, faults[MALFORMED][places]] if MALFORMED in faults else filled, axis=0)]
+    reasons = pa.array(list(faults)).take(np.argmax([marked[places] for marked in faults.values()], axis=0))
+    origin = {"file": pa.repeat(cells.name, len(places)), "row": places + cells.first_row}
+    return Reading(table.filter(~bad), listed(cells.table.take(places), reasons, **origin))
+
+
+def listed(rows: pa.Table, reasons: pa.Array, **origin: pa.Array) -> pa.Table:
+    columns = {name: as_text(rows[name]) for name in NAMES if name in rows.column_names} | {"reason": reasons, **origin}
+    return pa.table({name: columns.get(name, pa.nulls(len(rows))) for name in SET_ASIDE.names}, SET_ASIDE)

@@ -1,0 +1,63 @@
+"""From the reader's chunks to a log of whole users, in which each event counts once."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+
+import pyarrow as pa
+
+from ugl.config.inputs import InputConfig
+from ugl.data.reading import limits
+from ugl.data.reading.columns import EVENT_LAYOUT
+from ugl.data.reading.reader import Reader, TableSource
+from ugl.data.reading.repeats import without_redeliveries
+from ugl.data.shards.partition import stacked
+from ugl.data.shards.sharded_log import ShardedLog
+from ugl.data.shards.shuffle import shuffle
+from ugl.schema.errors import InputError
+from ugl.schema.tables import EVENT_TEXT, EVENTS
+
+
+@dataclass(frozen=True)
+class LogReading:
+    log: ShardedLog
+    set_aside: pa.Table
+    redelivered: int | None
+    """None for a log without event IDs."""
+
+
+def log_reading(source: TableSource, config: InputConfig, folder: Path, in_memory: int = 0) -> LogReading:
+    """Sharded into `folder`, unless it has at most `in_memory` events."""
+    set_aside, sizes, columns = [], [], set()
+
+    def tables() -> Iterator[pa.Table]:
+        for chunk in Reader(source, EVENT_LAYOUT, config).chunks():
+            set_aside.append(chunk.set_aside)
+            sizes.append(len(chunk.table))
+            columns.update(chunk.table.column_names)
+            yield chunk.table
+
+    chunks, first = tables(), deque[pa.Table]()
+    while sum(sizes) <= in_memory and (chunk := next(chunks, None)) is not None:
+        first.append(chunk)
+    if sum(sizes) <= in_memory:
+        log = ShardedLog([tidy(stacked(first))])
+    else:
+        log = shuffle(chain((first.popleft() for _ in range(len(first))), chunks), tidy, folder)
+    return LogReading(log, pa.concat_tables(set_aside), sum(sizes) - len(log) if "event_id" in columns else None)
+
+
+def tidy(events: pa.Table) -> pa.Table:
+    """Needs all of a user's events together."""
+    events = (without_redeliveries(events) if "event_id" in events.column_names else events).select(EVENTS.names)
+    events = events.unify_dictionaries()
+    for name in EVENT_TEXT if len(events) else ():
+        if len(events[name].chunk(0).dictionary) > limits.DISTINCT[name]:
+            raise InputError(
+                f"The column {name} has more than the limit of {limits.DISTINCT[name]:,} distinct values, such as "
+                f"{events[name][0].as_py()!r:.60}. Group its values, or map another column (or null) in input.columns."
+            )
+    pa.default_memory_pool().release_unused()
+    return events

@@ -1,0 +1,82 @@
+"""From one file's cells to typed rows."""
+
+from collections.abc import Container
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ugl.config.inputs import InputFile
+from ugl.data.reading.bad_rows import IMPLAUSIBLE, MALFORMED, Reading, unreadable, without_faults
+from ugl.data.reading.cells import Cells
+from ugl.data.reading.columns import DATE_PART, EVENT_LAYOUT, ROW_LAYOUT, Layout
+from ugl.data.reading.times import LATEST, implausible, parse_times
+from ugl.data.reading.values import LABELS, SPLIT_NAMES, Column, as_text, constant, parse_ids, parse_words, typed
+from ugl.schema.tables import NO_SOURCE, ONLY_ACTION, ONLY_ITEM
+
+
+def interpret(cells: Cells, layout: Layout, form: InputFile, filled: Container[str] = ()) -> Reading:
+    """`filled` names the columns that have values earlier in the same file."""
+    cells = replace(cells, table=_with_dates_joined(cells.table))
+    raw = dict(zip(cells.table.column_names, cells.table.columns, strict=True))
+    stand_ins = {"action": form.action or ONLY_ACTION, "item_id": ONLY_ITEM, "source": form.source or NO_SOURCE}
+    # An event may lack an item, as a login does. One that lacks its action, where others have theirs, is damaged.
+    blanks = {**stand_ins, "action": form.action, "event_id": ""} if layout is EVENT_LAYOUT else {}
+    columns = {
+        name: _parse(name, column, form, cells.name, blanks.get(name)) if name in layout.columns else column
+        for name, column in raw.items()
+    }
+    for name in set(layout.optional) & set(columns):
+        if name not in filled and 0 < len(raw[name]) == columns[name].null_count and is_empty(raw[name]):
+            del columns[name]  # An empty column is an absent one.
+    if layout is EVENT_LAYOUT:
+        columns |= {name: constant(value, len(cells.table)) for name, value in stand_ins.items() if name not in columns}
+    reading = without_faults(pa.table(columns), cells, _faults(columns, cells, layout))
+    if not cells.is_text:
+        return reading
+    kept = zip(reading.table.column_names, reading.table.columns, strict=True)
+    return replace(
+        reading, table=pa.table({name: text if name in layout.columns else typed(text) for name, text in kept})
+    )
+
+
+def is_empty(column: pa.ChunkedArray) -> bool:
+    return all(as_text(chunk).null_count == len(chunk) for chunk in column.chunks)
+
+
+def _parse(name: str, column: pa.ChunkedArray, form: InputFile, file: str, blank: str | None) -> Column:
+    """Null where a value cannot be used."""
+    where = f"{file}: the column {name}"
+    if name == "ts":
+        return parse_times(column, form, where)
+    if name == "label":
+        return parse_words(column, LABELS, pa.int8())
+    if name == "split":
+        return parse_words(column, SPLIT_NAMES, pa.string())
+    return parse_ids(column, where, blank)
+
+
+def _faults(columns: dict[str, Column], cells: Cells, layout: Layout) -> dict[str, np.ndarray]:
+    faults = {MALFORMED: cells.malformed} if cells.malformed is not None and cells.malformed.any() else {}
+    for name in layout.columns:
+        if name in columns and columns[name].null_count:
+            faults[unreadable(name)] = np.asarray(columns[name].is_null())
+    # Asking about a far-off time is fine; having seen one is not.
+    latest = datetime.max.replace(tzinfo=UTC) if layout is ROW_LAYOUT else LATEST
+    if "ts" in layout.columns and (outside := implausible(columns["ts"], latest)) is not None:
+        faults[IMPLAUSIBLE] = np.asarray(outside)
+    return faults
+
+
+def _with_dates_joined(table: pa.Table) -> pa.Table:
+    """Join a `date` column to a `time` column that holds only the time of day."""
+    if DATE_PART not in table.column_names:
+        return table
+    clock = as_text(table["ts"])
+    if not pc.any(pc.match_substring_regex(clock, r"^\d\d?:\d\d")).as_py():
+        return table.rename_columns({DATE_PART: "date"})
+    day = pc.replace_substring_regex(as_text(table[DATE_PART]), r"[T ]00:00:00[.0]*$", "")
+    joined = pc.binary_join_element_wise(day, clock, " ")
+    return table.set_column(table.column_names.index("ts"), "ts", joined).drop_columns(DATE_PART)

@@ -1,0 +1,169 @@
+"""The one reader: files or frames in; typed rows, and the rows that were set aside, out."""
+
+import logging
+from collections.abc import Container, Iterator
+from dataclasses import dataclass, replace
+from fnmatch import fnmatch
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from ugl.config.inputs import FileFormat, InputConfig, InputFile
+from ugl.data.reading.bad_rows import FEW, Reading
+from ugl.data.reading.cells import Cells
+from ugl.data.reading.columns import ATTRIBUTE_LAYOUTS, EVENT_LAYOUT, ROW_LAYOUT, Layout
+from ugl.data.reading.files import File, list_files, reading
+from ugl.data.reading.formats import read_file, read_frame
+from ugl.data.reading.interpret import interpret, is_empty
+from ugl.data.reading.times import AmbiguousDatesError, check_one_order, date_orders
+from ugl.runtime.redaction import redact
+from ugl.schema.errors import InputError
+
+log = logging.getLogger(__name__)
+# A path, folder, glob or URI; a pandas, Polars or Arrow table; or a list of these.
+TableSource = str | PathLike[str] | list[Any] | Any
+
+
+def is_path(source: TableSource) -> bool:
+    return isinstance(source, str | PathLike)
+
+
+def each_source(source: TableSource | None) -> list[Any]:
+    return [] if source is None else list(source) if isinstance(source, list | tuple) else [source]
+
+
+def paths_in(source: TableSource) -> list[str]:
+    return [str(each) for each in each_source(source) if is_path(each)]
+
+
+@dataclass(frozen=True)
+class Reader:
+    source: TableSource
+    layout: Layout
+    config: InputConfig
+
+    def check(self) -> None:
+        """Quick: the header of the first file of each folder or glob."""
+        for path in paths_in(self.source):
+            list(self._open(self._files(path)[0], header_only=True))
+
+    def read(self) -> Reading:
+        parts = list(self.chunks())
+        tables = [part.table for part in parts if len(part.table)] or [parts[0].table]
+        return Reading(self._joined(tables), pa.concat_tables([part.set_aside for part in parts]))
+
+    def chunks(self) -> Iterator[Reading]:
+        """Nothing may be concluded before they end: only then is the share of bad rows known."""
+        good, set_aside = 0, []
+        for part in self._parts():
+            # A small file that is broken throughout must not hide among large ones.
+            if len(part.set_aside) > FEW and self.layout is not ROW_LAYOUT:
+                part.check_share(max(self.config.max_bad_share, 0.5), len(part.table))
+            good += len(part.table)
+            set_aside.append(part.set_aside)
+            yield part
+        if not set_aside:
+            raise InputError("No file was given.")
+        bad = Reading(pa.table({}), pa.concat_tables(set_aside))
+        if self.layout is ROW_LAYOUT and len(bad.set_aside):
+            raise InputError(f"Every row needs an answer, but some cannot be read: {bad.reasons}.{bad.examples}")
+        bad.check_share(self.config.max_bad_share, good)
+        if not good and (paths := paths_in(self.source)):
+            raise InputError(f"{redact(', '.join(paths))} has a header but no rows. Check the export that made it.")
+
+    def _parts(self) -> Iterator[Reading]:
+        seen = set()
+        for each in each_source(self.source):
+            if is_path(each):
+                files = [file for file in self._files(str(each)) if file.info.path not in seen]
+                seen |= {file.info.path for file in files}
+                yield from self._read_siblings(files)
+            else:
+                form = self._form(None)
+                yield self._interpret(read_frame(each, replace(self.layout, mapping=form.columns)), form)
+
+    def _read_siblings(self, files: list[File]) -> Iterator[Reading]:
+        """The files of a folder were written alike, so the dates anywhere in it can settle those of a chunk."""
+        order = None
+        for file in files:
+            form = self._form(file)
+            for cells, filled in _as_one_file(self._open(file), form):
+                try:
+                    yield self._interpret(cells, form, filled)
+                except AmbiguousDatesError:
+                    proofs = (date_orders(other.table) for each in (file, *files) for other in self._open(each))
+                    order = order or next((min(orders) for orders in proofs if len(orders) == 1), None)
+                    if order is None:
+                        raise
+                    yield self._interpret(cells, form.model_copy(update={"date_order": order}), filled)
+
+    def _files(self, path: str) -> list[File]:
+        files = list_files(path)
+        for file in files if self.layout is EVENT_LAYOUT and len(files) > 1 else ():
+            if file.info.base_name.split(".")[0] in ("labels", "items", "users"):
+                raise InputError(f"{file.name} would be read as events. Name the event files alone, or use a glob.")
+        return files
+
+    def _open(self, file: File, header_only: bool = False) -> Iterator[Cells]:
+        form = self._form(file)
+        return read_file(file, replace(self.layout, mapping=form.columns), form.encoding or "utf-8", header_only)
+
+    def _interpret(self, cells: Cells, form: InputFile, filled: Container[str] = ()) -> Reading:
+        with reading(cells.name):
+            return interpret(cells, self.layout, form, filled)
+
+    def _form(self, file: File | None) -> InputFile:
+        """The file's own entry in the config, over the settings that all files share."""
+        entry = self._entry(file) or InputFile(path="")
+        shared = self.config.model_dump(include=set(FileFormat.model_fields))
+        columns = self.config.columns | entry.columns
+        return InputFile.model_validate(shared | entry.model_dump(exclude_none=True) | {"columns": columns})
+
+    def _entry(self, file: File | None) -> InputFile | None:
+        """A table with one entry in the config is read that way whatever its file is called today."""
+        config = self.config
+        if self.layout is ATTRIBUTE_LAYOUTS["item_id"]:
+            return config.items
+        if self.layout is ATTRIBUTE_LAYOUTS["user_id"]:
+            return config.users
+        if self.layout is not EVENT_LAYOUT:
+            return config.labels
+        if len(config.events) == len(each_source(self.source)) == 1:
+            return config.events[0]
+        entry = next((entry for entry in config.events if file and _covers(entry.path, file)), None)
+        if file and config.events and not entry:
+            log.warning("No entry of input.events matches %s, so it is read with the shared settings.", file.name)
+        return entry
+
+    def _joined(self, tables: list[pa.Table]) -> pa.Table:
+        for name in self.layout.optional if self.layout.keeps_others else ():
+            if len({name in table.column_names for table in tables}) > 1:
+                raise InputError(f"Only some of the files have the column {name}. Give it to all of them or to none.")
+        try:
+            return pa.concat_tables(tables, promote_options="permissive")
+        except pa.ArrowException as error:
+            raise InputError(f"The files disagree on the type of a column: {error}") from None
+
+
+def _as_one_file(chunks: Iterator[Cells], form: InputFile) -> Iterator[tuple[Cells, Container[str]]]:
+    """Each chunk, with the columns known to be filled. Refuses what only the whole file shows to be wrong."""
+    orders: dict[str, str] = {}
+    had_actions = False
+    for number, cells in enumerate(chunks):
+        if number or not cells.is_last:
+            if not (form.date_order or form.time_format):
+                check_one_order(orders := date_orders(cells.table) | orders, f"{cells.name}: the column ts")
+            has_actions = "action" in cells.table.column_names and not is_empty(cells.table["action"])
+            if number and has_actions and not had_actions and not form.action:
+                raise InputError(f"{cells.name} has no action before row {cells.first_row:,}. Fix the export.")
+            had_actions |= has_actions
+        yield cells, ("action",) if had_actions else ()
+
+
+def _covers(pattern: str, file: File) -> bool:
+    """Whether `pattern` is the end of the file's path, or of a folder above it."""
+    path = pattern.split("://")[1].split("?")[0] if "://" in pattern else pattern
+    tail = "*/" + str(Path(path).expanduser()).lstrip("/").replace("../", "")
+    return any(fnmatch("/" + file.info.path, ending) for ending in (tail, f"{tail}/*"))

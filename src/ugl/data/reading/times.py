@@ -1,0 +1,195 @@
+"""Times in every usual form, as UTC microseconds."""
+
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ugl.config.inputs import FileFormat
+from ugl.data.reading import limits
+from ugl.data.reading.columns import DATE_PART
+from ugl.data.reading.values import as_text, first_match, matching
+from ugl.runtime.database import connect
+from ugl.schema.errors import InputError
+from ugl.schema.tables import TIME
+from ugl.schema.time import EPOCH
+
+EARLIEST, LATEST = datetime(limits.FIRST_YEAR, 1, 1, tzinfo=UTC), datetime(limits.LAST_YEAR + 1, 1, 1, tzinfo=UTC)
+WAY_OUT = "Write dates as 2026-01-31, or set input.date_order to day_first or month_first in the config."
+
+WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
+YEAR_LAST = rf"(?i)^{WEEKDAY}(?P<a>\d\d?)[-/. ]+(?P<b>\d\d?)[-/. ]+(?P<year>\d\d(?:\d\d)?)(?:\D|$)"
+# A date of three parts in any order, then perhaps a clock, then perhaps a zone.
+WRITTEN = (
+    rf"^{WEEKDAY}(\d+|[a-z]+)(?:st|nd|rd|th)?[-/., 年]+(\d\d?|[a-z]+)(?:st|nd|rd|th)?([-/., 月]+)(\d+)[.日]?"
+    r"(?:(?:t|,? +|:| at )(\d\d?)(?:[:.](\d\d))?(?:[:.](\d\d)(?:[.,](\d+))?)? ?(?:([ap])\.?m\.?)?)?"
+    r" ?(z|utc|gmt)?(?:([+-])(\d\d?):?(\d\d)?)?(?: utc|\[.+\])?$"
+)
+WRITTEN_PARTS = "a b gap c hours minutes seconds fraction half utc sign zone_hours zone_minutes"
+# 20260131T0900 is first respelt as 2026-01-31 09:00.
+PARSE_WRITTEN = rf"""
+WITH parts AS (
+    SELECT text, unnest(regexp_extract(regexp_replace(regexp_replace(lower(text), '[\s\pZ]+', ' ', 'g'),
+        '^((?:19|20)\d\d)(\d\d)(\d\d)(?:[t ]?(\d\d)(\d\d)(\d\d)?(z|[+-]\d+)?)?$', '\1-\2-\3 \4:\5:\6\7')
+        .regexp_replace(' ::$|:(z|[+-]\d{{4}})?$', '\1'), $written, {WRITTEN_PARTS.split()})) FROM texts
+), ordered AS (
+    SELECT *, CASE
+        WHEN length(a) = 4 AND a < 'a' THEN [a, b, c]
+        WHEN length(c) NOT IN (2, 4) THEN NULL
+        WHEN a >= 'a' THEN [c, a, b]
+        WHEN b >= 'a' THEN [c, b, a]
+        WHEN length(c) = 2 AND gap = '-' THEN NULL  -- 26-01-02 may start or end with its year
+        WHEN $day_first THEN [c, b, a] ELSE [c, a, b] END AS ymd
+    FROM parts
+), clocks AS (
+    SELECT *, try(
+        make_date(
+            ymd[1]::INT + CASE WHEN length(ymd[1]) = 4 THEN 0 WHEN ymd[1]::INT < 69 THEN 2000 ELSE 1900 END,
+            coalesce(list_position(split('jan feb mar apr may jun jul aug sep oct nov dec', ' '), ymd[2][:3]),
+                try_cast(ymd[2] AS INT)),
+            ymd[3]::INT)
+        + make_time(
+            CASE half WHEN '' THEN ('0' || hours)::INT ELSE hours::INT % 12 + 12 * (half = 'p')::INT END,
+            ('0' || minutes)::INT, least(('0' || seconds)::INT, 59))
+        + to_microseconds(rpad(fraction, 6, '0')::BIGINT)) AS clock
+    FROM ordered
+)
+SELECT coalesce({{custom}}, CASE WHEN utc || sign = '' THEN clock::TIMESTAMPTZ ELSE timezone('UTC',
+    clock - to_minutes((sign || '1')::INT * (60 * ('0' || zone_hours)::INT + ('0' || zone_minutes)::INT))) END)
+FROM clocks
+"""
+
+
+class AmbiguousDatesError(InputError):
+    """Nothing in the column tells day from month."""
+
+
+def parse_times(column: pa.ChunkedArray, form: FileFormat, where: str) -> pa.ChunkedArray:
+    """Null where a value is blank or unreadable."""
+    kind = column.type
+    if pa.types.is_timestamp(kind) and kind.tz:
+        return column.cast(TIME, safe=False)
+    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+        return _in_zone(column.cast(pa.timestamp("us"), safe=False), form.timezone)
+    if pa.types.is_integer(kind) and not form.time_format:
+        times = _from_epoch(column.cast(pa.int64(), safe=False))
+        if implausible(times) is None:
+            return times
+    if pa.types.is_float32(kind):
+        raise InputError(f"{where} holds 32-bit floats, which round times to minutes. Export it as integers or text.")
+    if pa.types.is_floating(kind):  # Arrow would write 1.7e+09, which looks rounded.
+        column = pc.if_else(pc.less(pc.abs(column), 1e19), column, None).cast(pa.decimal128(38, 6), safe=False)
+        column = pc.replace_substring_regex(column.cast(pa.string()), r"\.0+$", "")
+    text, times = pa.chunked_array([as_text(column)], pa.string()), pa.chunked_array([pa.nulls(len(column), TIME)])
+    # Quickest first, each on what the others have left. The user's own format outranks them all.
+    for parse in (_from_writing, _from_digits) if form.time_format else (_from_iso, _from_digits, _from_writing):
+        found = parse(text, form, where)
+        times = pc.coalesce(found, times)
+        settled = pc.and_(pc.greater_equal(found, EARLIEST), pc.less(found, LATEST)).fill_null(False)
+        text = pc.if_else(settled, pa.scalar(None, pa.string()), text)
+        if text.null_count == len(text):
+            break
+    return times
+
+
+def implausible(times: pa.ChunkedArray, latest: datetime = LATEST) -> pa.ChunkedArray | None:
+    """Marks placeholders such as 1970 and 2099, if there are any."""
+    span = pc.min_max(times.cast(pa.int64())).as_py()
+    low, high = ((bound - EPOCH) // timedelta(microseconds=1) for bound in (EARLIEST, latest))
+    if span["min"] is None or low <= span["min"] <= span["max"] < high:
+        return None
+    return pc.or_(pc.less(times, EARLIEST), pc.greater_equal(times, latest)).fill_null(False)
+
+
+def date_orders(table: pa.Table) -> dict[str, str]:
+    """Each order of day and month that one of the table's times proves, with that time."""
+    column = table[DATE_PART if DATE_PART in table.column_names else "ts"]
+    return {} if pa.types.is_primitive(column.type) else _proven_orders(*_year_last(as_text(column))[:3])
+
+
+def check_one_order(orders: dict[str, str], where: str) -> None:
+    if len(orders) > 1:
+        raise InputError(f"{where} mixes day-first and month-first dates: {' and '.join(orders.values())}. {WAY_OUT}")
+
+
+def _proven_orders(dates: pa.ChunkedArray, a: np.ndarray, b: np.ndarray) -> dict[str, str]:
+    proofs = {"day_first": (a > 12) & (a < 32) & (b < 13), "month_first": (b > 12) & (b < 32) & (a < 13)}
+    return {order: dates[proof.argmax()].as_py() for order, proof in proofs.items() if proof.any()}
+
+
+def _year_last(text: pa.ChunkedArray) -> tuple[pa.ChunkedArray, np.ndarray, np.ndarray, np.ndarray]:
+    dates = text.filter(pc.match_substring_regex(text, YEAR_LAST))
+    a, b, year = (np.asarray(part.cast(pa.int32())) for part in pc.extract_regex(dates, YEAR_LAST).flatten())
+    return dates, a, b, year
+
+
+def _day_first(text: pa.ChunkedArray, form: FileFormat, where: str) -> bool:
+    if form.date_order or form.time_format:
+        return form.date_order == "day_first"
+    dates, a, b, year = _year_last(text)
+    if (year < 100).any() and len(set(year)) > max(2, len(set(a))):
+        raise InputError(f"{where}: {dates[0]} may start with its year. Say so in input.time_format, such as %y/%m/%d.")
+    orders = _proven_orders(dates, a, b)
+    check_one_order(orders, where)
+    unsettled = (a != b) & (a < 13) & (b < 13)
+    if not orders and unsettled.any():
+        example = dates[unsettled.argmax()]
+        raise AmbiguousDatesError(f"{where}: day and month are ambiguous in {example} and every other date. {WAY_OUT}")
+    return "day_first" in orders
+
+
+def _from_iso(text: pa.ChunkedArray, form: FileFormat, where: str) -> pa.ChunkedArray:
+    """Arrow casts all of a chunk or none, so one bad value slows down only its own."""
+
+    def cast(kind: pa.DataType) -> pa.ChunkedArray:
+        chunks = []
+        for chunk in text.chunks:
+            try:
+                chunk[:1].cast(kind)  # Failing is slow, so fail early.
+                chunks.append(chunk.cast(kind))
+            except pa.ArrowInvalid:
+                chunks.append(pa.nulls(len(chunk), kind))
+        return pa.chunked_array(chunks, kind)
+
+    return pc.coalesce(cast(TIME), _in_zone(cast(pa.timestamp("us")), form.timezone))
+
+
+def _from_digits(text: pa.ChunkedArray, form: FileFormat, where: str) -> pa.ChunkedArray:
+    if example := first_match(text, r"^\d([.,]\d{0,7})?[eE]\+(09|9|1\d)$"):
+        raise InputError(f"{where} holds {example}: a spreadsheet has rounded these times. Export it again as text.")
+    whole = matching(text, r"^-?[1-8]?\d{1,18}$").cast(pa.int64())
+    decimal = pc.replace_substring(matching(text, r"^\d+([.,]\d+([eE]\+?\d\d?)?|[eE]\+?\d\d?)$"), ",", ".")
+    return pc.coalesce(_from_epoch(whole), _from_epoch(decimal.cast(pa.float64())))
+
+
+def _from_writing(text: pa.ChunkedArray, form: FileFormat, where: str) -> pa.ChunkedArray:
+    import duckdb
+
+    distinct = text.unique()
+    values = {"written": WRITTEN, "day_first": _day_first(text, form, where)}
+    custom = "NULL"
+    if form.time_format:
+        custom, values["format"] = "try_strptime(text, $format)::TIMESTAMPTZ", form.time_format
+    with connect(form.timezone, texts=pa.table({"text": distinct})) as database:
+        try:
+            parsed = database.execute(PARSE_WRITTEN.replace("{custom}", custom), values).to_arrow_table()[0]
+        except duckdb.InvalidInputException as error:
+            raise InputError(f"input.time_format is not a strptime format: {error}") from None
+    return parsed.cast(TIME).take(pc.index_in(text, distinct))
+
+
+def _from_epoch(numbers: pa.ChunkedArray) -> pa.ChunkedArray:
+    """No plausible time is the same number in two units, so each value's size tells its unit."""
+    values = np.asarray(numbers.fill_null(0))
+    size = np.abs(values)
+    scaled = values * np.where(size < 1e11, 1_000_000, np.where(size < 1e14, 1_000, 1))
+    micros = np.where(size < 1e17, scaled, values // 1_000).clip(-(2**62), 2**62).round().astype(np.int64)
+    return pa.chunked_array([pa.array(micros, TIME, mask=np.asarray(numbers.is_null()))])
+
+
+def _in_zone(naive: pa.ChunkedArray, zone: str | None) -> pa.ChunkedArray:
+    if zone in (None, "UTC"):
+        return naive.cast(TIME)
+    with connect(zone, clocks=pa.table({"clock": naive})) as database:
+        return database.sql("SELECT try(clock::TIMESTAMPTZ) FROM clocks").to_arrow_table()[0].cast(TIME)

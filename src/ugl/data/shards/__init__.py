@@ -1,0 +1,1 @@
+"""Logs of any size, split by user."""

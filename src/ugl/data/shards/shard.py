@@ -1,0 +1,57 @@
+"""One shard: a table of whole users' events, with dictionary-encoded text."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from ugl.schema.tables import EVENT_TEXT
+
+ShardFunction: TypeAlias = Callable[[pa.Table], pa.Table]
+
+
+def read_shard(path: Path, columns: list[str] | None = None) -> pa.Table:
+    return pq.ParquetFile(path, read_dictionary=EVENT_TEXT).read(columns).unify_dictionaries()
+
+
+def write_shard(events: pa.Table, path: Path) -> None:
+    events = compact(events)
+    text = [field.name for field in events.schema if pa.types.is_dictionary(field.type)]
+    options = {"row_group_size": 2**26, "dictionary_pagesize_limit": 2**26, "store_schema": False}
+    pq.write_table(events, path, use_dictionary=text, write_statistics=False, **options)
+
+
+def compact(events: pa.Table) -> pa.Table:
+    """With one dictionary a text column, which holds only what the rows use."""
+
+    def used(column: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+        if not (pa.types.is_dictionary(column.type) or pa.types.is_string(column.type)):
+            return column
+        whole = pc.dictionary_encode(column).combine_chunks()
+        codes = pc.dictionary_encode(whole.indices)
+        return pa.DictionaryArray.from_arrays(codes.indices, whole.dictionary.take(codes.dictionary), safe=False)
+
+    return pa.table([used(column) for column in events.columns], events.column_names)
+
+
+def by_name(column: pa.ChunkedArray, value_of: Callable[[pa.Array], np.ndarray]) -> np.ndarray:
+    """A value for each row of a text column, worked out once for each distinct text."""
+    encoded = pc.dictionary_encode(column).combine_chunks()
+    return np.asarray(value_of(encoded.dictionary))[encoded.indices.to_numpy()]
+
+
+def among(names: pa.Array, others: pa.Array) -> np.ndarray:
+    """Marks the `names` that are among `others`. It hashes the former, which are one shard's and so the fewer."""
+    found = np.zeros(len(names), bool)
+    found[pc.index_in(others, value_set=names.cast(pa.string())).drop_null().to_numpy()] = True
+    return found
+
+
+def tally(columns: Iterable[pa.ChunkedArray], name: str) -> pa.Table:
+    counted = (column.value_counts().flatten() for column in columns)
+    parts = pa.concat_tables(pa.table({name: values.cast(pa.string()), "events": sizes}) for values, sizes in counted)
+    return parts.group_by(name).aggregate([("events", "sum")]).rename_columns({"events_sum": "events"}).sort_by(name)

@@ -1,0 +1,76 @@
+"""A dataset's main task and side tasks, from the labels given or from the log."""
+
+from functools import partial
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ugl.config import Config
+from ugl.data.shards.sharded_log import ShardedLog
+from ugl.data.tasks.clock import Clock, Period
+from ugl.data.tasks.derived import Labelled, counted, derive_labels, in_order, with_action
+from ugl.data.tasks.negatives import with_negatives
+from ugl.data.tasks.splits import split_labels
+from ugl.schema.errors import InputError
+from ugl.schema.results import Task
+
+
+def main_task(events: ShardedLog, labels: pa.Table | None, period: Period, config: Config) -> Labelled:
+    task = config.task
+    if labels is not None:
+        has_item = "item_id" in labels.column_names
+        if has_item and pc.min(labels["label"]).as_py() == 1:
+            return _sampled_clicks(labels, "Every label is 1", config)
+        labels, notes = split_labels(labels, task.horizon_days)
+        described = Task(name="labels", kind="labels", has_item=has_item, horizon_days=task.horizon_days)
+        return Labelled(described, in_order(labels), notes)
+    if task.kind == "sampled_clicks":
+        chosen = with_action(task, events)
+        clicks = pa.concat_tables(counted(shard, chosen).select(["user_id", "item_id", "ts"]) for shard in events)
+        clicks = clicks.cast(pa.schema([("user_id", pa.string()), ("item_id", pa.string()), clicks.field("ts")]))
+        return _sampled_clicks(clicks, f"The log's {chosen.action} events come with no impressions", config)
+    return _deriver(events, period, config)(task, clock=_roomy_clock(period, config), per_item=True)
+
+
+def side_tasks(
+    events: ShardedLog, items: pa.Table | None, period: Period, clock: Clock, config: Config
+) -> tuple[list[Labelled], list[str]]:
+    """Those that fit the log and the main task's clock, and a sentence for each that does not."""
+    derived, skipped = {}, []
+    for task in config.task.side_tasks:
+        task = with_action(task, events)
+        try:
+            side = _deriver(events, period, config)(task, clock=clock, items=items)
+        except InputError as error:
+            skipped.append(f"A side task is skipped. {error}")
+        else:
+            derived[side.task.name] = side
+    return list(derived.values()), skipped
+
+
+def _deriver(events: ShardedLog, period: Period, config: Config) -> partial[Labelled]:
+    gaps = config.validation.known_gaps
+    return partial(derive_labels, events, period=period, max_rows=config.task.max_rows, gaps=gaps)
+
+
+def _roomy_clock(period: Period, config: Config) -> Clock | None:
+    """Earlier cut-offs than the main task needs, if a side task has a longer horizon that the log can hold."""
+    own = config.task.horizon_days or max(period.default_horizons(), default=0)
+    longer = [
+        task.horizon_days
+        for task in config.task.side_tasks
+        if task.horizon_days and task.horizon_days > own and period.holds(task.horizon_days)
+    ]
+    return Clock.fitting(period, max(longer)) if longer else None
+
+
+def _sampled_clicks(clicks: pa.Table, cause: str, config: Config) -> Labelled:
+    task = config.task
+    clicks = in_order(clicks.group_by(clicks.column_names).aggregate([]))
+    labels, notes = split_labels(with_negatives(clicks, task.negatives, task.max_rows, config.seed), task.horizon_days)
+    note = (
+        f"{cause}, so each click is set against up to {task.negatives} sampled negatives, drawn by recent popularity. "
+        "Scores rank items; they are not click-through rates."
+    )
+    described = Task(name="clicks_with_sampled_negatives", kind="sampled_clicks", has_item=True)
+    return Labelled(described, in_order(labels), [note, *notes])

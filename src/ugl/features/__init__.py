@@ -1,0 +1,1 @@
+"""Point-in-time features of a row: counts, popularity, affinity and attributes."""

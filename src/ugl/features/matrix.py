@@ -1,0 +1,165 @@
+"""Every tabular input of a scorer, for any rows, from what was fitted before a cutoff."""
+
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from ugl.data.catalog import Level, level_names
+from ugl.data.log import EventLog, Rows, positions
+from ugl.features import affinity
+from ugl.features.counts import target_counts, user_counts
+from ugl.features.extras import Extra, Table
+from ugl.features.popularity import ITEM
+from ugl.features.population import Crowd
+from ugl.lifecycle.tokens import NEVER, SHARD_EVENTS, Tokenizer
+from ugl.schema.results import Record
+from ugl.schema.time import DAY, HOUR
+
+MAX_ACTIONS = 12
+ROWS_AT_ONCE = 50_000
+_STORED = ("names", "numbers", "categories")
+FROM_HISTORY = ("user/", "own/", "affinity/")
+
+
+@dataclass(frozen=True)
+class Examples:
+    rows: Rows
+    names: list[str]
+    numbers: np.ndarray
+    categories: np.ndarray
+    vectors: np.ndarray | None = None
+    """Further numbers, which join the others only in the rows that are taken: the whole matrix is large."""
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, which: np.ndarray | slice) -> "Examples":
+        numbers = self.numbers[which] if self.vectors is None else np.hstack([self.numbers[which], self.vectors[which]])
+        return Examples(self.rows[which], self.names, numbers, self.categories[which])
+
+    def with_counts(self, wanted: bool) -> "Examples":
+        """Without them, a network knows the user's history only by reading it."""
+        kept = [index for index, name in enumerate(self.names) if not name.startswith(FROM_HISTORY)]
+        return self if wanted else replace(self, names=[self.names[i] for i in kept], numbers=self.numbers[:, kept])
+
+    def beside(self, vectors: np.ndarray) -> "Examples":
+        names = [*self.names, *(f"vector/{axis}" for axis in range(vectors.shape[1]))]
+        return replace(self, names=names, vectors=vectors)
+
+    def save(self, folder: Path) -> None:
+        for name in _STORED:
+            np.save(folder / name, getattr(self, name))
+
+    @classmethod
+    def load(cls, folder: Path, rows: Rows) -> Self:
+        names, numbers, categories = (np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r")) for name in _STORED)
+        return cls(rows, names.tolist(), numbers, categories)
+
+
+class FeatureSpec(Record):
+    file_name = "features.json"
+
+    cutoff: int
+    actions: list[str]
+    levels: list[str]
+    extras: list[Extra]
+    crowd_share: float = 1
+    """The share of users whose events count toward popularity and similarity."""
+
+    @classmethod
+    def fit(
+        cls, past: EventLog, cutoff: int, items: pa.Table | None, extras: list[Extra], crowd_share: float = 1
+    ) -> Self:
+        counts = np.bincount(past.action)
+        common = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), MAX_ACTIONS)]
+        actions = past.actions.take(common).to_pylist() if len(common) > 1 else []
+        levels = level_names(items)
+        return cls(cutoff=cutoff, actions=actions, levels=levels, extras=extras, crowd_share=crowd_share)
+
+    @property
+    def category_sizes(self) -> list[int]:
+        return [len(extra.values) + 1 for extra in self.extras if extra.values is not None]
+
+
+# Some of the rows, and named columns for them.
+Block = tuple[np.ndarray | slice, Iterable[tuple[str, np.ndarray]]]
+
+
+def _assembled(rows: int, groups: dict[str, Iterator[Block]]) -> tuple[list[str], np.ndarray]:
+    """Filled in place, so that only one block at a time exists beside the matrix."""
+    heads = {prefix: (which, list(columns)) for prefix, blocks in groups.items() for which, columns in [next(blocks)]}
+    names = [prefix + name for prefix, (_, columns) in heads.items() for name, _ in columns]
+    numbers, first = np.empty((rows, len(names)), np.float32), 0
+    for prefix, blocks in groups.items():
+        for which, columns in chain([heads.pop(prefix)], blocks):
+            block = np.array([column for _, column in columns], np.float32)
+            numbers[which, first : first + len(block)] = block.T
+        first += len(block)
+    return names, numbers
+
+
+class Features:
+    """`log` holds the events of the rows' own users, and `crowd` what is known of everyone's."""
+
+    def __init__(self, spec: FeatureSpec, log: EventLog, items: pa.Table | None, crowd: Crowd | None) -> None:
+        self.spec, self.log, self.crowd = spec, log, crowd
+        self.actions = dict(zip(spec.actions, positions(pa.array(spec.actions), log.actions), strict=True))
+        self.targets = {"item": np.arange(len(log.items))}
+        self.targets |= {f"by {name}": Level.of(items, name, log.items).of_item for name in spec.levels}
+
+    def __call__(self, rows: Rows, tables: dict[Table, pa.Table]) -> Examples:
+        spec, groups = self.spec, {"": self._counts(rows)}
+        if rows.item is not None and (crowd := self.crowd):
+            item_ids = self.log.items.take(rows.item)
+            for title, level in zip(self.targets, [ITEM, *spec.levels], strict=True):
+                groups[f"all/{title}/"] = crowd.popularity(level, crowd.later, item_ids, rows.ts)
+            groups["affinity/"] = self._affinity(crowd, rows)
+            clock = [("hour", rows.ts % DAY // HOUR), ("weekday", (rows.ts // DAY + 3) % 7)]
+            groups["time/"] = iter([(slice(None), clock)])
+        for table in dict.fromkeys(extra.table for extra in spec.extras if extra.values is None):
+            columns = [(e.name, e.read(tables)) for e in spec.extras if e.values is None and e.table == table]
+            groups[f"{table}/"] = iter([(slice(None), columns)])
+        categories = np.array([e.read(tables) for e in spec.extras if e.values is not None], np.int32)
+        return Examples(rows, *_assembled(len(rows), groups), categories.reshape(len(spec.category_sizes), len(rows)).T)
+
+    def _counts(self, rows: Rows) -> Iterator[Block]:
+        """Shard by shard, a few at a time, on all cores."""
+        order, first, jobs = np.argsort(rows.user, kind="stable"), 0, []
+        users = rows.user[order]
+        for shard in self.log.shards(SHARD_EVENTS):
+            own = order[slice(*users.searchsorted([first, first + len(shard.users)]))]
+            for start in range(0, len(own), ROWS_AT_ONCE):
+                which = own[start : start + ROWS_AT_ONCE]
+                jobs.append((which, shard, replace(rows[which], user=rows.user[which] - first)))
+            first += len(shard.users)
+        with ThreadPoolExecutor(cores := pa.cpu_count()) as pool:
+            for start in range(0, len(jobs), 4 * cores):
+                yield from pool.map(lambda job: (job[0], self._own_counts(*job[1:])), jobs[start : start + 4 * cores])
+
+    def _own_counts(self, log: EventLog, rows: Rows) -> list[tuple[str, np.ndarray]]:
+        moments, moment = rows.moments()
+        columns = [
+            (f"user/{name}", c.astype(np.float32)[moment]) for name, c in user_counts(log, moments, self.actions)
+        ]
+        own = () if rows.item is None else target_counts(log, rows, self.targets, self.actions)
+        return columns + [(f"own/{name}", column.astype(np.float32)) for name, column in own]
+
+    @cached_property
+    def _by_item(self) -> Tokenizer:
+        return Tokenizer.merging(self.log, self.log.item, NEVER)
+
+    def _affinity(self, crowd: Crowd, rows: Rows) -> Iterator[Block]:
+        for which, snapshot in crowd.snapshots(rows.ts):
+            values = np.full((len(which), len(affinity.NAMES)), np.nan, np.float32)
+            if snapshot:
+                place = positions(self.log.items, snapshot.items)
+                for part in np.array_split(np.arange(len(which)), -(-len(which) // ROWS_AT_ONCE)):
+                    values[part] = affinity.affinity(self._by_item, snapshot.similarity, place, rows[which[part]])
+            yield which, zip(affinity.NAMES, values.T, strict=True)

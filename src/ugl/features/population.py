@@ -1,0 +1,107 @@
+"""What everyone's events say about items: from the log in training, and from the bundle afterwards."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple, Self, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from safetensors.numpy import load_file, save_file
+
+from ugl.data.log import EventLog
+from ugl.data.sample import sampled
+from ugl.data.shards.shard import compact
+from ugl.data.shards.sharded_log import ShardedLog
+from ugl.features.affinity import Similarity, fit_similarity
+from ugl.features.popularity import Popularity, activity, in_time_order
+from ugl.lifecycle.tokens import NEVER, Tokenizer
+from ugl.schema.time import instant
+
+SNAPSHOTS, SNAPSHOT_SHRINK = 10, 0.8
+
+
+class Snapshot(NamedTuple):
+    """Row i of the similarity's arrays is about `items[i]`."""
+
+    items: pa.Array
+    similarity: Similarity
+
+
+@dataclass(frozen=True)
+class Population:
+    """What a scorer keeps of the crowd's events before its cutoff. It names no user."""
+
+    activity: pa.Table
+    snapshot: Snapshot
+
+    def save(self, folder: Path) -> None:
+        # Compacted, or the file would list names that first occur after the cutoff.
+        pq.write_table(compact(self.activity), folder / "activity.parquet", compression="zstd", store_schema=False)
+        items, similarity = self.snapshot
+        pq.write_table(pa.table({"item_id": items}), folder / "similar-items.parquet")
+        save_file(similarity._replace(item=np.arange(len(items)))._asdict(), folder / "similarity.safetensors")
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        items = pq.ParquetFile(folder / "similar-items.parquet").read()["item_id"].combine_chunks()
+        return cls(
+            pq.ParquetFile(folder / "activity.parquet", read_dictionary=["item_id", "action"]).read(),
+            Snapshot(items, Similarity(**load_file(folder / "similarity.safetensors"))),
+        )
+
+
+class LoggedCrowd:
+    def __init__(self, log: EventLog, cutoff: int, actions: list[str], items: pa.Table | None) -> None:
+        self.log, self.cutoff, self._fitted = log, cutoff, dict[int, Snapshot]()
+        events = in_time_order([activity(log, np.ones(len(log), bool))])
+        self._past = events[: np.count_nonzero(log.ts < cutoff)]
+        self.popularity = Popularity(self._past, cutoff, actions, items)
+        self.later = self.popularity.after(events[len(self._past) :])
+
+    @cached_property
+    def _by_item(self) -> Tokenizer:
+        return Tokenizer.merging(self.log, self.log.item, NEVER)
+
+    def _snapshot(self, moment: int) -> Snapshot:
+        if moment not in self._fitted:
+            similarity = fit_similarity(self._by_item, moment)
+            self._fitted[moment] = Snapshot(self.log.items.take(similarity.item), similarity)
+        return self._fitted[moment]
+
+    def snapshots(self, ts: np.ndarray) -> Iterator[tuple[np.ndarray, Snapshot | None]]:
+        """A training row is judged by similarities from before its own time, or it would meet its own outcome."""
+        past = self.popularity.past.ts
+        edges = past[(len(past) * SNAPSHOT_SHRINK ** np.arange(SNAPSHOTS, 0, -1)).astype(int)]
+        edges = np.r_[edges[edges > past[0]], self.cutoff]
+        latest = edges.searchsorted(ts, "right") - 1
+        for index in np.unique(latest):
+            yield np.flatnonzero(latest == index), self._snapshot(int(edges[index])) if index >= 0 else None
+
+    def population(self) -> Population:
+        return Population(self._past, self._snapshot(self.cutoff))
+
+
+class StoredCrowd:
+    """The stored past, continued by the events from the cutoff on. The same share of users counts in both."""
+
+    def __init__(self, stored: Population, popularity: Popularity, events: ShardedLog, share: float) -> None:
+        def since_cutoff(shard: pa.Table) -> pa.Table:
+            is_later = pc.any(pc.greater_equal(shard["ts"], instant(popularity.cutoff))).as_py()
+            log = EventLog.of(sampled(shard, share) if is_later else shard[:0])
+            return activity(log, log.ts >= popularity.cutoff)
+
+        self._stored, self.popularity = stored, popularity
+        self.later = popularity.after(in_time_order([since_cutoff(shard) for shard in events]))
+
+    def snapshots(self, ts: np.ndarray) -> Iterator[tuple[np.ndarray, Snapshot | None]]:
+        yield np.arange(len(ts)), self._stored.snapshot
+
+    def population(self) -> Population:
+        return self._stored
+
+
+Crowd: TypeAlias = LoggedCrowd | StoredCrowd

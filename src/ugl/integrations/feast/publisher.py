@@ -1,0 +1,150 @@
+"""Changes what Feast serves, in steps that each leave readers with one whole snapshot."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+
+from feast import FeatureService, FeatureView
+
+from ugl.config.serving import ServingConfig
+from ugl.feature_repo.lock import writer_lock
+from ugl.feature_repo.store_file import StoreFile
+from ugl.feature_repo.views import (
+    STABLE_SERVICE,
+    as_of_of,
+    is_ours,
+    pinned_name,
+    profile_service,
+    profile_view,
+    user_entity,
+    version_of,
+)
+from ugl.integrations.feast.online import online_store
+from ugl.integrations.feast.snapshots import Snapshot, Snapshots
+from ugl.integrations.feast.stores import failures_explained, open_store
+from ugl.schema.errors import InputError, UglError
+
+log = logging.getLogger(__name__)
+
+# On the stable service, newest first: the champions that a rollback goes back through, and the pinned versions.
+_CHAMPIONS, _PINNED = "champions", "pinned"
+# On a view: absent until a service has pointed to it, then _IN_USE, then when cached registries will have let go.
+_NEEDED_UNTIL, _IN_USE = "needed_until", "replaced"
+
+
+class Publisher:
+    def __init__(self, file: StoreFile, check_lock: Callable[[], object]) -> None:
+        self.file, self.check_lock = file, check_lock
+        self.feast = open_store(file)
+        self.online = online_store(file.online_kind, self.feast)
+        self.snapshots = Snapshots(file.snapshots)
+
+    @property
+    def champions(self) -> list[int]:
+        """The served version, then those that it replaced."""
+        return self._versions(_CHAMPIONS)
+
+    @property
+    def pinned(self) -> list[int]:
+        return self._versions(_PINNED)
+
+    def served(self) -> Snapshot | None:
+        stable = self._services().get(STABLE_SERVICE)
+        return Snapshot(version_of(stable), as_of_of(stable)) if stable else None
+
+    def prepare(self, version: int, config: ServingConfig) -> FeatureView:
+        """A view that holds the version's newest snapshot and was read back. No reader sees it yet."""
+        if not (stored := self.snapshots.find(version)):
+            raise InputError(f"Version {version} has no snapshot in {self.snapshots.location}, so it cannot be served.")
+        newest, ttl = stored[-1], timedelta(days=config.stale_after_days)
+        name = f"profile_v{version}_{self.snapshots.digest(newest)[:12]}"
+        view = profile_view(name, version, newest.as_of, self.snapshots.folder(version), ttl, config.owner)
+        users = self.snapshots.count(newest)
+        if name in self._views_in_use() and self.online.reads_back(view, self.snapshots.batches(newest), users):
+            return view
+        self.retire(config)
+        if name not in (known.name for known in self._views()):
+            self.feast.apply([user_entity(), view])
+        self.online.load(view, self.snapshots.batches(newest), users)
+        if not self.online.reads_back(view, self.snapshots.batches(newest), users):
+            raise UglError(
+                f"The online store did not return what was written for version {version}, so nothing was switched. "
+                "Was it restarted, or is it evicting keys?"
+            )
+        return view
+
+    def pin(self, view: FeatureView) -> None:
+        self.check_lock()
+        view.tags[_NEEDED_UNTIL] = _IN_USE
+        self.feast.registry.apply_feature_view(view, self.feast.project)
+        self._apply(profile_service(pinned_name(version_of(view)), view))
+
+    def switch(self, view: FeatureView, config: ServingConfig, rolling_back: bool = False) -> None:
+        """The last write moves the stable name, and all that is recorded about it, at once."""
+        version, earlier = version_of(view), self.champions[1:] if rolling_back else self.champions
+        champions = earlier if earlier[:1] == [version] else [version, *earlier]
+        pinned = list(dict.fromkeys([version, *self.pinned]))[: config.keep_versions]
+        self.pin(view)
+        record = {_CHAMPIONS: " ".join(map(str, champions)), _PINNED: " ".join(map(str, pinned))}
+        self._apply(profile_service(STABLE_SERVICE, view, **record))
+
+    def retire(self, config: ServingConfig) -> None:
+        """Removes the pinned names that are no longer kept, and views that no reader can still be using."""
+        self.check_lock()
+        registry, project, now = self.feast.registry, self.feast.project, datetime.now(UTC)
+        for name in self._services().keys() - {STABLE_SERVICE, *map(pinned_name, self.pinned)}:
+            log.info("Retiring %s.", name)
+            registry.delete_feature_service(name, project)
+        in_use = self._views_in_use()
+        for view in (view for view in self._views() if view.name not in in_use):
+            if view.tags.get(_NEEDED_UNTIL) == _IN_USE:
+                view.tags[_NEEDED_UNTIL] = (now + timedelta(minutes=config.grace_minutes)).isoformat()
+                registry.apply_feature_view(view, project)
+            if _NEEDED_UNTIL not in view.tags or datetime.fromisoformat(view.tags[_NEEDED_UNTIL]) <= now:
+                self.online.drop(view)
+                registry.delete_feature_view(view.name, project)
+        sources = {view.batch_source.name for view in self.feast.list_feature_views() if view.batch_source}
+        for source in self.feast.list_data_sources():
+            if is_ours(source) and source.name not in sources:
+                registry.delete_data_source(source.name, project)
+
+    def erase(self, users: list[str]) -> set[str]:
+        """Returns those of the users that a snapshot held."""
+        self.snapshots.bar(users)
+        self.online.erase(self._views(), users)
+        return self.snapshots.remove(users)
+
+    def _apply(self, service: FeatureService) -> None:
+        self.feast.registry.apply_feature_service(service, self.feast.project)
+
+    def _services(self) -> dict[str, FeatureService]:
+        return {service.name: service for service in self.feast.list_feature_services() if is_ours(service)}
+
+    def _views(self) -> list[FeatureView]:
+        return [view for view in self.feast.list_feature_views() if is_ours(view)]
+
+    def _views_in_use(self) -> set[str]:
+        """By any service, other teams' too."""
+        services = self.feast.list_feature_services()
+        return {projection.name for service in services for projection in service.feature_view_projections}
+
+    def _versions(self, tag: str) -> list[int]:
+        stable = self._services().get(STABLE_SERVICE)
+        return [int(version) for version in stable.tags[tag].split()] if stable else []
+
+
+@contextmanager
+def publishing() -> Iterator[Publisher]:
+    """The registry is read only once the lock is held, so it is never out of date."""
+    file = StoreFile.find_or_create()
+    with failures_explained(file), writer_lock(file) as check_lock:
+        yield Publisher(file, check_lock)
+
+
+def check_stores(file: StoreFile) -> None:
+    with failures_explained(file):
+        feast = open_store(file)
+        feast.list_feature_services()
+        online_store(file.online_kind, feast).check()
+        Snapshots(file.snapshots).check()

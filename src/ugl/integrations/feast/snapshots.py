@@ -1,0 +1,178 @@
+"""Feast's offline data: a Parquet file for each encoder version and as-of time, in a folder or a bucket."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from pyarrow.fs import FileSelector, FileType, LocalFileSystem, copy_files
+
+from ugl.feature_repo.views import FIELDS, FORMAT_TAG, FORMAT_VERSION, KEY, TIME_FIELD, check_format
+from ugl.runtime.storage import locate
+from ugl.schema.errors import InputError
+from ugl.schema.tables import TIME
+
+_STAMP = {FORMAT_TAG: str(FORMAT_VERSION)}
+SCHEMA = pa.schema(
+    [(KEY, pa.string()), (TIME_FIELD, TIME), *((name, kind) for name, (kind, _) in FIELDS.items())], _STAMP
+)
+_ERASED = pa.schema([("sha256", pa.binary())], _STAMP)
+_GROUP_ROWS = 20_000
+_FILE_NAME = "%Y%m%dT%H%M%S.%fZ.parquet"
+_LAYOUT = re.compile(r"/v(\d+)/(\d{8}T\d{6}\.\d{6}Z\.parquet)$")
+
+
+@dataclass(frozen=True, order=True)
+class Snapshot:
+    version: int
+    as_of: datetime
+
+    @property
+    def path(self) -> str:
+        return f"v{self.version}/{self.as_of.astimezone(UTC):{_FILE_NAME}}"
+
+
+class Snapshots:
+    """Writers must hold the writer's lock. Readers need none: a file appears whole or not at all."""
+
+    def __init__(self, location: str) -> None:
+        self.location = location
+        self.files, self.root = locate(location)
+
+    def check(self) -> None:
+        """Raises if the storage does not answer, or has no such bucket."""
+        if (
+            "://" in self.location
+            and self.files.get_file_info(self.root.split("/")[0] or "/").type == FileType.NotFound
+        ):
+            raise InputError(f"The bucket of {self.location}, where Feast's snapshots go, does not exist.")
+
+    def folder(self, version: int) -> str:
+        return f"{self.location}/v{version}"
+
+    def find(self, version: int | None = None) -> list[Snapshot]:
+        """Oldest first."""
+        listing = self.files.get_file_info(FileSelector(self.root, allow_not_found=True, recursive=True))
+        names = filter(None, (_LAYOUT.search(entry.path) for entry in listing))
+        found = (Snapshot(int(name[1]), datetime.strptime(name[2], _FILE_NAME).replace(tzinfo=UTC)) for name in names)
+        return sorted(snapshot for snapshot in found if version in (None, snapshot.version))
+
+    def claim(self, version: int, encoder: str) -> None:
+        """Ties a version number to an encoder's digest for good: another MLflow gives out the same numbers."""
+        path = f"v{version}/_encoder.json"
+        if not self._exists(path):
+            with self._replacing(path) as stream:
+                stream.write(json.dumps({"sha256": encoder}).encode())
+        with self.files.open_input_stream(f"{self.root}/{path}") as stream:
+            if json.load(stream)["sha256"] != encoder:
+                raise InputError(
+                    f"{self.folder(version)} holds vectors of a different encoder version {version}, so these Feast "
+                    "stores belong to another MLflow. Set MLFLOW_TRACKING_URI to that one, or use new Feast stores."
+                )
+
+    def save(self, snapshot: Snapshot, parts: Iterable[pa.Table]) -> None:
+        """Stores users' features and vectors, less the erased users, in place of any at the same time."""
+        erased = self._erased()
+        self._write(snapshot.path, SCHEMA, (_completed(_without(part, erased), snapshot) for part in parts))
+
+    def batches(self, snapshot: Snapshot, columns: list[str] | None = None) -> Iterator[pa.Table]:
+        with self._open(snapshot.path) as file:
+            for group in range(file.num_row_groups):
+                yield file.read_row_group(group, columns)
+
+    def count(self, snapshot: Snapshot) -> int:
+        with self._open(snapshot.path) as file:
+            return file.metadata.num_rows
+
+    def digest(self, snapshot: Snapshot) -> str:
+        with self.files.open_input_stream(f"{self.root}/{snapshot.path}") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    def fetch(self, snapshot: Snapshot, folder: Path) -> None:
+        """Makes the file appear in a local folder, once it is known to be readable."""
+        self.count(snapshot)
+        source, target = f"{self.root}/{snapshot.path}", folder / Path(snapshot.path).name
+        if isinstance(self.files, LocalFileSystem):
+            target.symlink_to(source)
+        else:
+            copy_files(source, str(target), source_filesystem=self.files)
+
+    def bar(self, users: list[str]) -> None:
+        """Keeps the users out of every later snapshot. Only hashes of their IDs are kept."""
+        hashes = sorted(self._erased() | set(map(_hash, users)))
+        self._write("erased.parquet", _ERASED, [pa.table([hashes], schema=_ERASED)])
+
+    def remove(self, users: list[str]) -> set[str]:
+        """Rewrites the snapshots that hold any of the users, and returns the users that were found."""
+        unwanted, found = pc.field(KEY).isin(users), set()
+        for snapshot in self.find():
+            held = {user for keys in self.batches(snapshot, [KEY]) for user in keys.filter(unwanted)[KEY].to_pylist()}
+            if held:
+                self._write(snapshot.path, SCHEMA, (part.filter(~unwanted) for part in self.batches(snapshot)))
+                found |= held
+        return found
+
+    def _erased(self) -> set[bytes]:
+        if not self._exists("erased.parquet"):
+            return set()
+        with self._open("erased.parquet") as file:
+            return set(file.read()["sha256"].to_pylist())
+
+    @contextmanager
+    def _open(self, path: str) -> Iterator[pq.ParquetFile]:
+        with self.files.open_input_file(f"{self.root}/{path}") as stream:
+            try:
+                file = pq.ParquetFile(stream)
+            except pa.ArrowInvalid as error:
+                raise InputError(f"{self.location}/{path} is damaged: {error}") from None
+            check_format(int((file.schema_arrow.metadata or {}).get(FORMAT_TAG.encode(), 0)), f"{self.location}/{path}")
+            yield file
+
+    def _exists(self, path: str) -> bool:
+        return self.files.get_file_info(f"{self.root}/{path}").type != FileType.NotFound
+
+    def _write(self, path: str, schema: pa.Schema, parts: Iterable[pa.Table]) -> None:
+        repeated = [name for name in schema.names if name not in (KEY, "embedding")]
+        with self._replacing(path) as stream, pq.ParquetWriter(stream, schema, use_dictionary=repeated) as writer:
+            for part in parts:
+                if len(part):
+                    writer.write_table(part, _GROUP_ROWS)
+
+    @contextmanager
+    def _replacing(self, path: str) -> Iterator[pa.NativeFile]:
+        # Always the same draft, so what a killed writer left is replaced by the next.
+        draft, target = f"{self.root}/draft.partial", f"{self.root}/{path}"
+        if isinstance(self.files, LocalFileSystem):
+            self.files.create_dir(target.rpartition("/")[0])
+        try:
+            with self.files.open_output_stream(draft) as stream:
+                yield stream
+            self.files.move(draft, target)
+        except BaseException:
+            with suppress(OSError):
+                self.files.delete_file(draft)
+            raise
+
+
+def _hash(user: str) -> bytes:
+    return hashlib.sha256(user.encode()).digest()
+
+
+def _without(part: pa.Table, erased: set[bytes]) -> pa.Table:
+    if not erased:
+        return part
+    return part.filter(pa.array((_hash(user) not in erased for user in part[KEY].to_pylist()), pa.bool_()))
+
+
+def _completed(part: pa.Table, snapshot: Snapshot) -> pa.Table:
+    constants = {TIME_FIELD: snapshot.as_of, "as_of": snapshot.as_of, "encoder_version": snapshot.version}
+    for name, value in constants.items():
+        part = part.append_column(name, pa.repeat(pa.scalar(value, SCHEMA.field(name).type), len(part)))
+    return part.select(SCHEMA.names).cast(SCHEMA)

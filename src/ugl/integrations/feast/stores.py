@@ -1,0 +1,90 @@
+"""Opens Feast's stores, and explains their failures."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from feast import FeatureStore, RepoConfig
+from feast.errors import FeastError, FeastModuleImportError
+from feast.infra.registry.file import FileRegistryStore
+from feast.protos.feast.core.Registry_pb2 import Registry as RegistryProto
+from pydantic import ValidationError
+
+from ugl.feature_repo.store_file import POSTGRES_TIMEOUT, StoreFile
+from ugl.runtime.redaction import redact
+from ugl.schema.errors import InputError, UglError
+
+# By package, as the drivers are optional.
+_STORE_OF_DRIVER = {
+    "redis": "online store (Redis)",
+    "sqlite3": "online store (SQLite)",
+    "sqlalchemy": "registry",
+    "psycopg": "registry",
+    "google": "registry",
+    "pyarrow": "storage",
+}
+_REDIS_TIMEOUTS = {"socket_connect_timeout": 5, "socket_timeout": 60}
+
+
+class AtomicFileRegistryStore(FileRegistryStore):
+    """Feast's own empties the file before writing it, which a reader, a kill or a full disk can catch halfway."""
+
+    def update_registry_proto(self, registry_proto: RegistryProto) -> None:
+        registry_proto.version_id = str(uuid.uuid4())
+        registry_proto.last_updated.GetCurrentTime()
+        self._filepath.parent.mkdir(parents=True, exist_ok=True)
+        draft = self._filepath.with_suffix(f".{os.getpid()}.partial")
+        with draft.open("wb") as file:
+            file.write(registry_proto.SerializeToString())
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(self._filepath)
+
+
+def open_store(file: StoreFile) -> FeatureStore:
+    """The same data as any other client of `file` sees."""
+    # Feast's default offline store drops repeated rows. Named in this short form, DuckDB loads only when used.
+    settings: dict[str, Any] = file.content | {"registry": file.registry, "offline_store": "duckdb"}
+    if file.registry_file:
+        settings["registry"]["registry_store_type"] = f"{__name__}.{AtomicFileRegistryStore.__name__}"
+    if file.has_postgres:
+        engine = {"connect_args": POSTGRES_TIMEOUT, "pool_pre_ping": True}
+        settings["registry"]["sqlalchemy_config_kwargs"] = engine | file.registry.get("sqlalchemy_config_kwargs", {})
+    if file.online_kind == "redis":
+        settings["online_store"] = _redis_settings(file.section("online_store"))
+    try:
+        config = RepoConfig(**settings, repo_path=file.folder)
+        _ = config.registry, config.online_store
+    except ValidationError as error:
+        # Its own text would quote the values, passwords included.
+        causes = "; ".join(f"{'.'.join(map(str, one['loc']))}: {one['msg']}" for one in error.errors())
+        raise InputError(f"Feast refuses {file.path}: {causes}.") from None
+    except FeastModuleImportError as error:
+        raise ImportError(error) from error
+    except FeastError as error:
+        raise InputError(f"Feast refuses {file.path}: {redact(str(error))}") from None
+    return FeatureStore(repo_path=str(file.folder), config=config)
+
+
+def _redis_settings(section: dict[str, Any]) -> dict[str, Any]:
+    # Of two equal keys the later counts, so the user's own timeouts win.
+    timeouts = ",".join(f"{key}={seconds}" for key, seconds in _REDIS_TIMEOUTS.items())
+    address = section.get("connection_string", "localhost:6379")
+    # A view is written once, so there is nothing newer to protect, and a repair must not be skipped.
+    return section | {"connection_string": f"{timeouts},{address}", "skip_dedup": True}
+
+
+@contextmanager
+def failures_explained(file: StoreFile) -> Iterator[None]:
+    try:
+        yield
+    except ImportError as error:
+        raise InputError(f"A store in {file.path} needs a driver: {error}. Install ugl[services].") from None
+    except Exception as error:
+        store = "storage" if isinstance(error, OSError) else _STORE_OF_DRIVER.get(type(error).__module__.split(".")[0])
+        if store is None:
+            raise
+        cause = redact(str(error)).partition("\n")[0]
+        raise UglError(f"Feast's {store}, set in {file.path}, failed: {cause}") from None

@@ -1,0 +1,119 @@
+"""One MLflow run for each pipeline run, with a child for each model that competed in it."""
+
+import json
+import math
+import re
+import time
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from mlflow.entities import Metric, Param, Run, RunTag
+from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID, MLFLOW_RUN_NOTE
+
+from ugl.config import Config
+from ugl.integrations.mlflow.store import EXPERIMENT, TrackingStore, ignoring
+from ugl.runtime.redaction import redact
+from ugl.schema.evaluation import SCORER, Evaluation, ModelMetrics
+from ugl.schema.results import Manifest, ModelResult
+
+KEY_TAG = "ugl.key"
+MAX_PARAM_LENGTH = 6000
+
+
+class RunLog:
+    """Writes to the run that `key` names. A second attempt finds the first one's runs and completes them."""
+
+    def __init__(self, store: TrackingStore, key: str, name: str) -> None:
+        self._client, self._key = store.client, key
+        self._experiment = self._experiment_id(store)
+        earlier = self._client.search_runs([self._experiment], f"tags.`{KEY_TAG}` = '{key}'")
+        self._earlier = {(run.info.run_name, MLFLOW_PARENT_RUN_ID in run.data.tags): run for run in earlier}
+        self.parent = self._run(name, {})
+        self.run_id: str = self.parent.info.run_id
+        self.url = f"{store.address}/#/experiments/{self._experiment}/runs/{self.run_id}" if store.is_server else None
+
+    @property
+    def finished(self) -> bool:
+        return self.parent.info.status == "FINISHED"
+
+    def log_models(
+        self, manifest: Manifest, config: Config, evaluation: Evaluation, results: list[ModelResult]
+    ) -> None:
+        """The scorer's figures go on the parent run, every other model's on a child."""
+        settings = config.model_dump(mode="json")
+        shared = dict(_flattened(settings)) | {"data.fingerprint": manifest.fingerprint}
+        data = manifest.model_dump(mode="json", include={"as_of", "valid_start", "test_start", "counts"})
+        by_name = {result.name: result for result in results} | {SCORER: results[-1]}
+        for model in evaluation.models:
+            result = by_name.get(model.name)
+            params = shared | dict(_flattened({"chosen": result.chosen, "weight": result.weights} if result else {}))
+            if model.name == SCORER:
+                params |= dict(_flattened({"data": data, "winner": evaluation.winner}))
+                self._log(self.parent, params, _metrics(model, result), {"ugl.task": manifest.task.name})
+                continue
+            child = self._run(model.name, {MLFLOW_PARENT_RUN_ID: self.run_id})
+            if child.info.status == "RUNNING":
+                note = model.failure or " ".join(result.notes if result else [])
+                tags = {"ugl.role": model.role, "ugl.winner": model.name == evaluation.winner, MLFLOW_RUN_NOTE: note}
+                self._log(child, params, _metrics(model, result), tags)
+                self._client.set_terminated(child.info.run_id, "FAILED" if model.failure else "FINISHED")
+        self._client.log_text(self.run_id, redact(json.dumps(settings, indent=1)), "config.json")
+
+    def finish(self, evaluation: Evaluation, version: int) -> None:
+        note = "\n\n".join(evaluation.sentences)
+        tags = {"ugl.version": version, "ugl.outcome": evaluation.decision.outcome, MLFLOW_RUN_NOTE: note}
+        self._log(self.parent, {}, [], tags)
+        if not self.finished:
+            self._client.set_terminated(self.run_id)
+
+    def _experiment_id(self, store: TrackingStore) -> str:
+        experiment = self._client.get_experiment_by_name(EXPERIMENT)
+        if experiment is None:
+            # A server has its own artifact root. A bare database would use the working directory.
+            with ignoring("RESOURCE_ALREADY_EXISTS"):
+                return self._client.create_experiment(EXPERIMENT, None if store.is_server else store.artifacts.as_uri())
+            return self._experiment_id(store)  # another machine has just made it
+        if experiment.lifecycle_stage == "deleted":  # it still holds the name, and takes no runs
+            self._client.restore_experiment(experiment.experiment_id)
+        return experiment.experiment_id
+
+    def _run(self, name: str, tags: dict[str, str]) -> Run:
+        earlier = self._earlier.get((name, MLFLOW_PARENT_RUN_ID in tags))
+        return earlier or self._client.create_run(self._experiment, run_name=name, tags={KEY_TAG: self._key, **tags})
+
+    def _log(self, run: Run, params: Mapping[str, str], metrics: list[Metric], tags: Mapping[str, object]) -> None:
+        self._client.log_batch(
+            run.info.run_id,
+            metrics,
+            [Param(_legal(name), redact(value)[:MAX_PARAM_LENGTH]) for name, value in params.items()],
+            [RunTag(name, redact(str(value))) for name, value in tags.items()],
+        )
+
+
+def _flattened(settings: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """`section.key`. Deeper levels stay JSON, as their keys can be any text from the log."""
+    for section, entries in settings.items():
+        for key, value in entries.items() if isinstance(entries, dict) else [("", entries)]:
+            yield f"{section}.{key}".rstrip("."), value if isinstance(value, str) else json.dumps(value)
+
+
+def _metrics(model: ModelMetrics, result: ModelResult | None) -> list[Metric]:
+    finals = model.model_dump(include={"valid_auc", "test_auc", "test_user_auc", "test_log_loss"}, exclude_none=True)
+    if model.test_interval:
+        finals |= {"test_auc_low": model.test_interval.low, "test_auc_high": model.test_interval.high}
+    series = {name: [(0, value)] for name, value in finals.items()}
+    if result:
+        series |= {f"side_valid_auc/{task}": [(0, value)] for task, value in result.side_task_auc.items()}
+        series |= {f"curve/{name}": points for name, points in result.curves.items()}
+    now = time.time_ns() // 1_000_000
+    return [
+        Metric(_legal(name), value, now, step)
+        for name, points in series.items()
+        for step, value in points
+        if math.isfinite(value)
+    ]
+
+
+def _legal(name: str) -> str:
+    """MLflow allows few characters in a name, and nothing that reads as a path upwards."""
+    return re.sub(r"[^\w\-. /]|(?<!\w)[./]|[./](?!\w)", "_", name)[:250]

@@ -1,0 +1,42 @@
+"""Runs a dataset's rules through Great Expectations."""
+
+import great_expectations as gx
+from duckdb import DuckDBPyConnection
+from great_expectations.data_context.types.base import ProgressBarsConfig
+
+from ugl.config.inputs import ValidationConfig
+from ugl.data.dataset import Dataset
+from ugl.integrations.validation.rules import Rule, Rules
+from ugl.runtime.database import connect
+from ugl.schema.errors import UglError
+from ugl.schema.validation import Check, Validation
+
+EXAMPLES = 5
+
+
+def check_dataset(dataset: Dataset, config: ValidationConfig) -> Validation:
+    context = gx.get_context(mode="ephemeral")
+    context.variables.progress_bars = ProgressBarsConfig(globally=False)
+    asset = context.data_sources.add_pandas("ugl").add_dataframe_asset("figures")
+    batches = asset.add_batch_definition_whole_dataframe("all")
+    with connect() as database:
+        shards = list(map(str, dataset.log.parts))
+        for name, files in (("events", shards), ("labels", [str(dataset.path("labels"))])):
+            database.read_parquet(files, hive_partitioning=False).create_view(name)
+        rules, checks = Rules(database, shards, dataset.manifest, config), []
+        for rule in rules:
+            result = batches.get_batch({"dataframe": rule.figures}).validate(rule.expectation)
+            # An expectation that could not run also comes back as a failure, which is not the data's fault.
+            if not result.success and not result.result:
+                raise UglError(f"Great Expectations could not run the check {rule.name!r}: {result.exception_info}")
+            checks.append(_verdict(rule, bool(result.success), database))
+        daily_events = {day.date(): count for day, count in rules.daily["events"].items()}
+        return Validation(checks=checks, daily_events=daily_events, notes=list(rules.warnings()))
+
+
+def _verdict(rule: Rule, passed: bool, database: DuckDBPyConnection) -> Check:
+    if passed:
+        return Check(name=rule.name, passed=True, detail=rule.finding)
+    rows = database.sql(rule.examples).limit(EXAMPLES).df() if rule.examples else rule.figures.head(EXAMPLES)
+    examples = rows.astype(str).to_dict("records")
+    return Check(name=rule.name, passed=False, detail=f"{rule.finding} {rule.advice}", examples=examples)

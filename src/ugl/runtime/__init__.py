@@ -1,0 +1,1 @@
+"""Where and on what the code runs: the home, storage, DuckDB and Ray."""

@@ -1,0 +1,1 @@
+"""A task's scorer and its members."""

@@ -1,0 +1,123 @@
+"""The scorer as others use it: raw events and rows in, probabilities out."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from ugl.data.log import EventLog
+from ugl.data.shards.sharded_log import Events, ShardedLog, with_own_events
+from ugl.features.extras import joined
+from ugl.features.matrix import Features, FeatureSpec
+from ugl.features.popularity import Popularity
+from ugl.features.population import Population, StoredCrowd
+from ugl.models.adfm import Adfm
+from ugl.models.bundle import BundleInfo
+from ugl.models.explanation import kept_behaviours
+from ugl.models.user_encoder import UserEncoder, load_table, save_table
+from ugl.schema.errors import InputError
+from ugl.scoring.blend import Blend
+from ugl.scoring.fold import probability
+from ugl.scoring.networks import NeuralMember
+from ugl.scoring.trees import SHAPES, Forest
+
+Member = NeuralMember | Forest
+ROWS_AT_ONCE = 300_000
+
+
+def _updated(stored: pa.Table | None, given: pa.Table | None) -> pa.Table | None:
+    """A look-up takes an ID's first row, so what is given hides what is stored."""
+    if stored is None or given is None:
+        return stored
+    if missing := [name for name in stored.column_names if name not in given.column_names]:
+        raise InputError(
+            f"The model was trained with the attributes {', '.join(missing)}, which are missing. Add them."
+        )
+    try:
+        return pa.concat_tables([given.select(stored.column_names).cast(stored.schema), stored])
+    except pa.ArrowInvalid as error:
+        raise InputError(f"An attribute that held numbers in training no longer does. {error}") from None
+
+
+@dataclass(frozen=True)
+class Scorer:
+    encoder: UserEncoder
+    spec: FeatureSpec
+    population: Population | None
+    users: pa.Table | None
+    members: dict[str, Member]
+    blend: Blend
+
+    @property
+    def info(self) -> BundleInfo:
+        return self.encoder.info
+
+    @cached_property
+    def _popularity(self) -> Popularity:
+        return self._popularity_by(self.encoder.items)
+
+    def _popularity_by(self, items: pa.Table | None) -> Popularity:
+        assert self.population
+        return Popularity(self.population.activity, self.spec.cutoff, self.spec.actions, items)
+
+    def _parts(self, events: Events, rows: pa.Table) -> Iterator[tuple[np.ndarray, EventLog, pa.Table]]:
+        """Some of the rows, with their places and their users' events."""
+        if self.population is None and "item_id" in rows.column_names:
+            rows = rows.drop_columns("item_id")
+        if self.population and "item_id" not in rows.column_names:
+            raise InputError("This scorer rates (user, item) pairs, and the rows have no `item_id` column.")
+        for which, own in with_own_events(ShardedLog.of(events), rows["user_id"]):
+            log = EventLog.of(own, rows.take(which))
+            for part in np.array_split(which, -(-len(which) // ROWS_AT_ONCE)):
+                yield part, log, rows.take(part)
+
+    def score(
+        self, events: Events, rows: pa.Table, items: pa.Table | None = None, users: pa.Table | None = None
+    ) -> np.ndarray:
+        """Each row's probability, from the events before its own time. `items` and `users` update stored attributes."""
+        scores, crowd = np.empty(len(rows)), None
+        encoder, users = replace(self.encoder, items=_updated(self.encoder.items, items)), _updated(self.users, users)
+        if self.population and len(rows):
+            popularity = self._popularity if items is None else self._popularity_by(encoder.items)
+            crowd = StoredCrowd(self.population, popularity, ShardedLog.of(events), self.spec.crowd_share)
+        for which, log, part in self._parts(events, rows):
+            features, coded = Features(self.spec, log, encoder.items, crowd), encoder.coded(log)
+            examples = features(log.rows(part), joined(part, encoder.items, users))
+            logits = {
+                name: member.predict(examples) if isinstance(member, Forest) else member.predict(coded, examples)
+                for name, member in self.members.items()
+            }
+            scores[which] = probability(self.blend(logits))
+        return scores
+
+    def explain(self, events: Events, rows: pa.Table) -> pa.Array:
+        """Per row, the behaviours that ADFM kept."""
+        adfm = getattr(self.members.get("adfm"), "network", None)
+        if not isinstance(adfm, Adfm):
+            raise InputError("Only ADFM can explain a row, and this scorer has none. It needs labels with an item.")
+        texts = np.empty(len(rows), object)
+        for which, log, part in self._parts(events, rows):
+            texts[which] = kept_behaviours(adfm, self.encoder.coded(log), log.rows(part)).to_pylist()
+        return pa.array(texts, pa.string())
+
+    def save(self, folder: Path) -> None:
+        self.spec.write(folder)
+        self.blend.write(folder)
+        save_table(self.users, folder / "users.parquet")
+        for part in filter(None, (self.population, *self.members.values())):
+            part.save(folder)
+        self.encoder.save(folder)  # last, since it seals the folder
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        encoder, spec, blend = UserEncoder.load(folder), FeatureSpec.read(folder), Blend.read(folder)
+        members: dict[str, Member] = {
+            name: Forest.load(name, folder) if name in SHAPES else NeuralMember.load(name, encoder, spec, folder)
+            for name in blend.weights
+        }
+        population = Population.load(folder) if encoder.info.task and encoder.info.task.has_item else None
+        return cls(encoder, spec, population, load_table(folder / "users.parquet"), members, blend)

@@ -1,0 +1,112 @@
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+from commands import UGL
+from kfp.components import load_component_from_file
+
+import ugl
+from ugl.cli import main
+from ugl.components.stage import resolve_config
+from ugl.pipelines.compiling import COMPONENTS
+from ugl.pipelines.deployment import Deployment
+
+COMPILED = Path(__file__).parents[2] / "infra/compiled"
+
+
+@pytest.fixture
+def compiled(tmp_path):
+    def documents(**options):
+        ugl.compile(tmp_path / "pipeline.yaml", **options)
+        return list(yaml.load_all((tmp_path / "pipeline.yaml").read_text(), yaml.CSafeLoader))
+
+    return documents
+
+
+def tasks_by_title(spec):
+    return {task["taskInfo"]["name"]: task for task in spec["root"]["dag"]["tasks"].values()}
+
+
+def upstream(spec, task):
+    tasks = spec["root"]["dag"]["tasks"]
+    direct = [tasks[name] for name in task.get("dependentTasks", [])]
+    return {other["taskInfo"]["name"] for other in direct}.union(*(upstream(spec, other) for other in direct))
+
+
+@pytest.mark.parametrize(("pipeline", "hash_seed"), [("training", "1"), ("training", "2"), ("refresh", "3")])
+def test_the_committed_pipelines_are_what_compile_gives(pipeline, hash_seed, tmp_path):
+    command = [*UGL, "compile", "--pipeline", pipeline, "--out", "out.yaml"]
+    subprocess.run(command, cwd=tmp_path, env=os.environ | {"PYTHONHASHSEED": hash_seed}, check=True)
+    assert (tmp_path / "out.yaml").read_bytes() == (COMPILED / f"{pipeline}.yaml").read_bytes(), "run `make compile`"
+
+
+def test_each_candidate_is_a_branch_behind_validation(compiled):
+    names = ["ugl", "msdp", "ugl+msdp", "scratch", "bert4rec", "ptum"]
+    spec, _ = compiled(config={"candidates": names})
+    tasks = tasks_by_title(spec)
+    for name in names:
+        assert upstream(spec, tasks[f"Fine-tune {name}"]) == {"Ingest", "Validate", f"Pretrain {name}"}
+    assert upstream(spec, tasks["Publish"]) == tasks.keys() - {"Publish"}
+    assert all("Validate" in upstream(spec, tasks[title]) for title in tasks.keys() - {"Ingest", "Validate"})
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "form"),
+    [("training", {"events", "labels", "items", "users", "config"}), ("refresh", {"events", "as_of", "config"})],
+)
+def test_the_form_has_defaults_and_nothing_is_cached_installed_or_previewed(compiled, pipeline, form):
+    spec, _ = compiled(pipeline=pipeline)
+    parameters = spec["root"]["inputDefinitions"]["parameters"]
+    assert parameters.keys() == form and all("defaultValue" in parameter for parameter in parameters.values())
+    assert resolve_config(parameters["config"]["defaultValue"]) == ugl.Config()
+    tasks = spec["root"]["dag"]["tasks"].values()
+    assert not any(task["cachingOptions"] for task in tasks)
+    # Even if a client forces caching on, the first task's key is new for each run.
+    (first,) = [task for task in tasks if "dependentTasks" not in task]
+    assert first["inputs"]["parameters"]["run"]["runtimeValue"]["constant"] == "{{$.pipeline_job_uuid}}"
+    for executor in spec["deploymentSpec"]["executors"].values():
+        assert "pip" not in " ".join(executor["container"]["command"]).split()
+        assert any("preview" in argument for argument in executor["container"]["args"])
+
+
+def test_deployment_settings_reach_the_tasks_and_leave_the_config_alone(compiled):
+    deployment = Deployment(image="ugl@sha256:a", retries=3, secret="keys", training_resources={"gpus": 1})
+    spec, platform = compiled(deployment=deployment)
+    containers = {name: executor["container"] for name, executor in spec["deploymentSpec"]["executors"].items()}
+    assert {container["image"] for container in containers.values()} == {"ugl@sha256:a"}
+    assert containers["exec-pretrain"]["resources"]["accelerator"]["resourceType"] == "nvidia.com/gpu"
+    assert "accelerator" not in containers["exec-ingest"]["resources"]
+    assert {task["retryPolicy"]["maxRetryCount"] for task in tasks_by_title(spec).values()} == {3}
+    pods = platform["platforms"]["kubernetes"]["deploymentSpec"]["executors"]
+    assert {pods[name]["secretAsEnv"][0]["secretName"] for name in containers} == {"keys"}
+    assert spec["root"]["inputDefinitions"] == compiled()[0]["root"]["inputDefinitions"]
+
+
+def test_a_version_resource_is_named_for_its_content(compiled):
+    pipeline, version = compiled(kubernetes=True)
+    assert (pipeline["kind"], version["kind"]) == ("Pipeline", "PipelineVersion")
+    assert compiled(kubernetes=True)[1]["metadata"] == version["metadata"]
+    for change in ({"image": "ugl:2"}, {"config": {"seed": 1}}, {"deployment": Deployment(secret="keys")}):
+        assert compiled(kubernetes=True, **change)[1]["metadata"] != version["metadata"]
+
+
+@pytest.mark.parametrize("name", COMPONENTS)
+def test_each_component_compiles_alone(name, tmp_path):
+    assert main(["compile", "--component", name, "--image", "ugl:2", "--out", str(tmp_path / "step.yaml")]) == 0
+    loaded = load_component_from_file(str(tmp_path / "step.yaml"))
+    assert (loaded.name, loaded.component_spec.implementation.container.image) == (name, "ugl:2")
+
+
+def test_credentials_are_never_compiled_in(tmp_path, capsys):
+    (tmp_path / "config.json").write_text(json.dumps({"input": {"events": "s3://key:hunter2@logs/events"}}))
+    assert main(["compile", "--config", str(tmp_path / "config.json"), "--out", str(tmp_path / "out.yaml")]) == 2
+    assert "hunter2" not in capsys.readouterr().err and not (tmp_path / "out.yaml").exists()
+
+
+def test_a_run_form_cannot_ask_for_branches_that_were_not_compiled():
+    assert resolve_config('{"seed": 3}', ["msdp"]) == ugl.Config(seed=3, candidates=("msdp",))
+    with pytest.raises(ugl.InputError, match="ugl compile --config"):
+        resolve_config('{"candidates": ["ugl"]}', ["msdp"])

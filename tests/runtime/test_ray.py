@@ -1,0 +1,174 @@
+"""The same work on a two-node Ray cluster, with and without a node that dies."""
+
+import os
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import ray
+import torch
+from planted import dataset, smoke
+from ray_cluster import SETTINGS, ray_cluster
+
+import ugl
+from ugl.data.dataset import Dataset
+from ugl.data.examples.simulate import simulate
+from ugl.data.shards import partition
+from ugl.lifecycle.profile import profile_table
+from ugl.models.user_encoder import UserEncoder
+from ugl.schema.results import ModelResult
+from ugl.steps.features import FEATURES_FILE, features
+from ugl.steps.finetune import finetune
+from ugl.steps.preflight import preflight
+from ugl.steps.pretrain import pretrain
+from ugl.training import loop
+from ugl.training.distributed import train_anywhere
+from ugl.training.loop import DivergedError, Job, Plan
+
+LOG = simulate(users=1500, days=90)
+CONFIG = smoke(pretrain={"steps": 40}, finetune={"steps": 150})
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with ray_cluster() as started:
+        yield started
+        ray.shutdown()
+
+
+@pytest.fixture
+def on_ray(cluster, monkeypatch):
+    """From when it is called."""
+    return lambda: [monkeypatch.setenv(name, value) for name, value in (SETTINGS | cluster.env).items()]
+
+
+@pytest.fixture(scope="module")
+def local(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("local")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(partition, "SHARD_EVENTS", 16_000)
+        data = dataset(folder, CONFIG, LOG.events, LOG.labels, LOG.items)
+        pretrain(data, CONFIG, "ugl+msdp", folder / "pretrained")
+        finetune(data, CONFIG, folder / "pretrained", folder / "tuned")
+        yield Dataset(data)
+
+
+def killing_a_node_at(marker, cluster, work):
+    """The result of `work`, during which the worker node dies and, as on KubeRay, another takes its place."""
+    with ThreadPoolExecutor() as pool:
+        result = pool.submit(work)
+        while not marker.exists():
+            assert not result.done(), result.result()
+            time.sleep(0.1)
+        cluster.worker.stop()
+        cluster.add_worker()
+        return result.result()
+
+
+def test_shards_features_and_vectors_equal_the_local_ones_exactly(local, on_ray, cluster, tmp_path):
+    embed = partial(UserEncoder.load(local.folder.parent / "tuned/encoder").embed, as_of=local.manifest.as_of)
+    features(local.folder, CONFIG, tmp_path / "here")
+    vectors = pa.concat_tables(local.log.map(embed))
+    on_ray()
+    data = Dataset(dataset(tmp_path, CONFIG, LOG.events, LOG.labels, LOG.items))
+    features(data.folder, CONFIG, tmp_path / "there")
+    assert data.manifest == local.manifest and len(data.log.parts) == len(local.log.parts) > 2
+    assert pq.read_table(tmp_path / "there" / FEATURES_FILE) == pq.read_table(tmp_path / "here" / FEATURES_FILE)
+    assert pa.concat_tables(data.log.map(embed))["embedding"].to_pylist() == vectors["embedding"].to_pylist()
+    assert not list(Path(cluster.env["UGL_RAY_STORAGE"]).iterdir())
+
+
+def test_bad_input_found_on_a_worker_is_reported_as_bad_input(on_ray):
+    on_ray()
+    log = pa.concat_tables([LOG.events[:3000]] * 3).append_column("event_id", pa.repeat("same", 9000))
+    log = log.set_column(3, "ts", LOG.events["ts"][:9000])
+    with pytest.raises(ugl.InputError, match=r"^event_id repeats at different times"):
+        ugl.tokens(log)
+
+
+def test_more_trainers_than_cores_are_refused_before_any_work(on_ray, monkeypatch, home):
+    on_ray()
+    monkeypatch.setenv("UGL_RAY_TRAINERS", "3")
+    with pytest.raises(ugl.InputError, match="has 2 CPUs"):
+        preflight()
+
+
+def test_two_workers_reach_the_auc_of_one(local, on_ray, tmp_path):
+    on_ray()
+    pretrain(local.folder, CONFIG, "ugl+msdp", tmp_path / "pretrained")
+    finetune(local.folder, CONFIG, tmp_path / "pretrained", tmp_path / "tuned")
+    one, two = (ModelResult.read(folder / "tuned") for folder in (local.folder.parent, tmp_path))
+    assert one.valid_auc > 0.6 and two.valid_auc == pytest.approx(one.valid_auc, abs=0.015)
+    assert two.curves["train_loss"] != one.curves["train_loss"]
+
+
+def test_features_survive_a_killed_node(local, on_ray, cluster, tmp_path):
+    marker, as_of = tmp_path / "busy", datetime(2026, 3, 1, tzinfo=UTC)
+
+    def profiles(events):
+        if os.environ.get("NODE_ROLE") == "worker" and not marker.exists():
+            marker.touch()
+            time.sleep(600)
+        while os.environ.get("NODE_ROLE") and not marker.exists():  # or the head might do all the work
+            time.sleep(0.1)
+        return profile_table(events, as_of, ugl.Config().lifecycle)
+
+    expected = pa.concat_tables(local.log.map(profiles))
+    on_ray()
+    assert killing_a_node_at(marker, cluster, lambda: pa.concat_tables(local.log.map(profiles))) == expected
+
+
+def regression(marker=None):
+    """With no dropout and equal parts, two workers' mean gradient is the whole batch's."""
+    torch.manual_seed(0)
+    model = torch.nn.Linear(4, 1)
+
+    def loss_at(step, rng, part):
+        if marker:
+            from ugl.training import loop
+
+            loop.CHECKPOINT_SECONDS = 0
+            with marker.with_name("steps").open("a") as steps:
+                print(step, file=steps)
+            if step == 50 and os.environ["NODE_ROLE"] == "worker" and not marker.exists():
+                marker.touch()
+                time.sleep(600)
+        x = torch.tensor(rng.normal(size=(32, 4)).astype(np.float32))[part(32)]
+        return (model(x)[:, 0] - x.sum(1)).square().mean()
+
+    return Job(model, loss_at)
+
+
+def test_training_survives_a_killed_node_and_resumes_from_its_checkpoint(on_ray, cluster, tmp_path):
+    plan, alone, shared = Plan("test", 0, 80, 0.02), regression(), regression(tmp_path / "busy")
+    expected = loop.train(alone, plan)
+    on_ray()
+    progress = killing_a_node_at(tmp_path / "busy", cluster, lambda: train_anywhere(shared, plan))
+    assert progress.losses == pytest.approx(expected.losses, rel=1e-3)
+    torch.testing.assert_close(shared.model.state_dict(), alone.model.state_dict())
+    steps = (tmp_path / "steps").read_text().split()
+    assert (steps.count("47"), steps.count("48")) == (2, 4)
+    with pytest.raises(DivergedError, match="not finite"):
+        train_anywhere(regression(), replace(plan, learning_rate=1e30))
+
+
+@pytest.mark.parametrize(
+    ("settings", "phrase"),
+    [
+        ({"UGL_RAY_STORAGE": ""}, "Set UGL_RAY_STORAGE"),
+        ({"UGL_RAY_TRAINERS": "two"}, "UGL_RAY_TRAINERS"),
+        ({"UGL_RAY_ADDRESS": "local"}, "ray://HOST:10001"),
+    ],
+)
+def test_wrong_settings_are_named(monkeypatch, tmp_path, settings, phrase):
+    for name, value in ({"UGL_RAY_ADDRESS": "ray://127.0.0.1:1", "UGL_RAY_STORAGE": str(tmp_path)} | settings).items():
+        monkeypatch.setenv(name, value)
+    with pytest.raises(ugl.InputError, match=phrase):
+        ugl.tokens(LOG.events)
