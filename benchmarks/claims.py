@@ -24,7 +24,8 @@ from ugl.training.pretraining import pretrain_encoder
 
 PRETRAIN = {"steps": 150}  # half the default, for every objective alike
 HEAD_SHARE = 0.5  # the most used items, up to this share of events, are the head
-HORIZONS, PROBE_ROWS = (5, 15, 30, 60, 90), 10_000
+HORIZONS = (5, 15, 30, 60, 90)
+PROBE_ROWS = 10_000
 RIVALS = (
     "scratch",
     "ugl",
@@ -43,7 +44,9 @@ RIVALS = (
 def _fold(like: Fold, **settings: Any) -> Fold:
     """The counts do not depend on the settings that are varied here, so they are computed once."""
     fold = Fold(like.data, Config(seed=like.config.seed, pretrain=PRETRAIN, **settings))
-    fold.log, fold.features, fold.examples = like.log, like.features, like.examples
+    fold.log = like.log
+    fold.features = like.features
+    fold.examples = like.examples
     return fold
 
 
@@ -86,7 +89,8 @@ def objectives(task: Path, seed: int, scratch: Path) -> Figures:
     data = ingested(task, scratch)
     period = Period(log_start(data.read_events()), default_as_of(data.read_events()))
     horizons = [days for days in HORIZONS if 4 * days < period.days]
-    clock, labels = Clock.fitting(period, horizons[-1]), {}
+    clock = Clock.fitting(period, horizons[-1])
+    labels = {}
     for kind in ("churn", "category") if data.items else ("churn",):
         for days in horizons:
             wanted = LogTask(kind=kind, horizon_days=days)
@@ -95,7 +99,8 @@ def objectives(task: Path, seed: int, scratch: Path) -> Figures:
             ).labels
     own = {"msdp-unregularised": {"prompted_occurrence": 1}}
     config = Config(seed=seed, objectives=own, pretrain=PRETRAIN | {"max_window_days": horizons[-1]})
-    log, figures = EventLog.of(data.read_events()), {}
+    log = EventLog.of(data.read_events())
+    figures = {}
     for name in (*RIVALS, *own):
         encoder = pretrain_encoder(log, micros(clock.valid_start), data.items, config, name)[0]
         judged = {key: probe(encoder, data.read_events(), rows) for key, rows in labels.items()}
@@ -110,7 +115,8 @@ def adfm(task: Path, seed: int, scratch: Path) -> Figures:
     if not has_items(task):
         return {}
     base = Fold(ingested(task, scratch), Config(seed=seed))
-    encoder, figures = _pretrained(_fold(base), "ugl+msdp"), {}
+    encoder = _pretrained(_fold(base), "ugl+msdp")
+    figures = {}
     for row, settings in {
         "pooled": {"aggregate": False, "selection": "none"},
         "+ aggregation": {"selection": "none"},

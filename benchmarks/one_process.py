@@ -38,7 +38,8 @@ def run(task: Path, config: Config, out: Path) -> None:
     from ugl.steps.validate import validate
 
     events, labels, items = (str(task / f"{table}.parquet") for table in ("events", "labels", "items"))
-    dataset, bundles = out / "dataset", out / "scorer"
+    dataset = out / "dataset"
+    bundles = out / "scorer"
     preflight()
     ingest([events], labels, items, None, config, dataset)
     validate(dataset, config, out / "validation")

@@ -44,7 +44,8 @@ def _install(name: str, python: Path) -> None:
 def interpreter(name: str) -> Path:
     """The peer's Python. An environment whose pins have changed, or whose installation broke off, is made again."""
     folder = Path(os.environ.get("UGL_PEER_ENVS") or ROOT / ".ugl" / "peers").resolve() / name
-    python, stamp = folder / "bin" / "python", folder / "pins.sha256"
+    python = folder / "bin" / "python"
+    stamp = folder / "pins.sha256"
     pins = [line for line in (ROOT / "requirements.lock").read_text().split() if line.startswith("torch==")]
     pins += [(PEERS / "requirements" / f"{file}.txt").read_text() for file in ("trees", name)]
     digest = hashlib.sha256("".join(pins).encode()).hexdigest()

@@ -36,7 +36,9 @@ import services
 from published import write_store_file
 
 AS_OF = datetime(2026, 1, 1, tzinfo=UTC)
-WIDTH, PART_USERS, LOOKUPS = 64, 100_000, 1000
+WIDTH = 64
+PART_USERS = 100_000
+LOOKUPS = 1000
 Cost = tuple[float, float]
 
 

@@ -23,8 +23,10 @@ def _same_table(first: Path, second: Path) -> bool:
 
 
 def tokens(bench: Bench) -> Iterator[Line]:
-    python, as_of = interpreter("sql_tokens"), AS_OF.isoformat()
-    our_table, their_table = bench.scratch / "tokens.parquet", bench.scratch / "sql-tokens.parquet"
+    python = interpreter("sql_tokens")
+    as_of = AS_OF.isoformat()
+    our_table = bench.scratch / "tokens.parquet"
+    their_table = bench.scratch / "sql-tokens.parquet"
     for users in bench.each(tiny=300, small=19_100, large=191_000):  # about 1M and 10M events
         events = bench.simulated(users) / "events.parquet"
         ours = cost_of(UGL, "tokens", "--events", events, "--as-of", as_of, "--out", our_table, repeats=2)
@@ -63,7 +65,8 @@ def lookup(bench: Bench) -> Iterator[Line]:
     user = pd.read_parquet(task / "events.parquet")["user_id"][0]
     ours = cost_of(UGL, "lookup", user, home=home, repeats=3).seconds
     theirs = cost_of(sys.executable, "-c", "import feast", repeats=3).seconds
-    peer, result = f"importing Feast: {theirs:.2f} s", f"{ours - theirs:+.2f} s"
+    peer = f"importing Feast: {theirs:.2f} s"
+    result = f"{ours - theirs:+.2f} s"
     yield Line("`ugl lookup`", "one user", f"{ours:.2f} s", peer, result, "at most +0.5 s")
 
 
@@ -72,14 +75,16 @@ def dag(bench: Bench) -> Iterator[Line]:
     task, preset = _tournament(bench)
     steps = _in_one_process(task, preset)[0].seconds
     run = cost_of(UGL, "run", *_table_options(task), "--config", preset, home=task / "dag-home").seconds
-    peer, result = f"its steps in one process: {steps:.0f} s", f"{run - steps:+.0f} s"
+    peer = f"its steps in one process: {steps:.0f} s"
+    result = f"{run - steps:+.0f} s"
     yield Line(f"`ugl run`, {preset} preset", count_events(task), f"{run:.0f} s", peer, result, "under +30 s")
 
 
 def other_commands(bench: Bench) -> Iterator[Line]:
     task, preset = _tournament(bench)
     _, home = _in_one_process(task, preset)
-    events, out = f"--events={task / 'events.parquet'}", f"--out={task / 'out.parquet'}"
+    events = f"--events={task / 'events.parquet'}"
+    out = f"--out={task / 'out.parquet'}"
     labels = pd.read_parquet(task / "labels.parquet")
     labels.assign(ts=AS_OF).to_parquet(task / "served.parquet")
     commands = {

@@ -14,7 +14,8 @@ from stopwatch import cost_of
 
 from ugl.data.examples.simulate import simulate
 
-BLOCK_USERS, FILES = 100_000, 12
+BLOCK_USERS = 100_000
+FILES = 12
 NEXT_DAY = "--as-of=2026-05-02"  # or nothing would have changed, and Feast would not be loaded again
 
 
@@ -44,7 +45,8 @@ def growth(bench: Bench) -> Iterator[Line]:
     for sizes in bench.each(tiny=[400], small=[20_000], large=[200_000, 2_150_000]):
         for users in sizes:
             task = bench.scratch / f"growth-{users}"
-            events, log = write_log(task, users), f"--events={task / 'events'}"
+            events = write_log(task, users)
+            log = f"--events={task / 'events'}"
             tables = [f"--{table}={task / table}.parquet" for table in ("labels", "items")]
             commands = {"run": [*tables, f"--config={'smoke' if users < 1000 else 'default'}"], "refresh": [NEXT_DAY]}
             for command, options in commands.items():

@@ -15,7 +15,8 @@ from ugl.schema.tables import SPLITS, TIME
 from ugl.schema.time import DAY, micros
 
 AS_OF = datetime(2026, 5, 1, tzinfo=UTC)  # where a simulated log ends
-ITEMS, CATEGORIES = 5000, 100
+ITEMS = 5000
+CATEGORIES = 100
 Size = TypeVar("Size")
 
 
@@ -64,7 +65,8 @@ class Bench:
 
     def even_histories(self, users: int, events_each: int, rows: int) -> Path:
         """A task folder in which every row has a time of its own and a history of exactly `events_each` events."""
-        random, end = np.random.default_rng(0), micros(AS_OF)
+        random = np.random.default_rng(0)
+        end = micros(AS_OF)
         popularity = 1 / np.arange(1, ITEMS + 1)
         user_ids, item_ids = (pa.array(np.arange(count)).cast(pa.string()) for count in (users, ITEMS))
 

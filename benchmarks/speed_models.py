@@ -21,7 +21,7 @@ from ugl.config import Config
 from ugl.config.loading import load_config
 from ugl.data.log import EventLog
 from ugl.data.tables import read_events
-from ugl.models.batch import ITEM, TokenBatch
+from ugl.models.batch import ITEM_FIELD, TokenBatch
 from ugl.models.devices import best_device
 from ugl.models.encoder import Encoder
 from ugl.models.user_encoder import UserEncoder
@@ -54,13 +54,17 @@ def _padded(batch: TokenBatch) -> Histories:
     """Padded to the batch's longest history, not to the longest allowed."""
     lengths = np.diff(batch.offsets)[:, None]
     places = np.arange(lengths.max())
-    slot, padding = (batch.offsets[:-1, None] + places).clip(max=len(batch.row) - 1), places >= lengths
-    return Histories(*map(torch.as_tensor, (batch.codes[slot], batch.numbers[slot], padding, batch.codes[slot, ITEM])))
+    slot = (batch.offsets[:-1, None] + places).clip(max=len(batch.row) - 1)
+    padding = places >= lengths
+    return Histories(
+        *map(torch.as_tensor, (batch.codes[slot], batch.numbers[slot], padding, batch.codes[slot, ITEM_FIELD]))
+    )
 
 
 def _pretraining(task: Path, config: Config) -> Line:
     """ugl's time includes its vocabulary, tokens and batches. The peer is handed the same batches, ready."""
-    log, batches = EventLog.of(read_events(task / "events.parquet")), []
+    log = EventLog.of(read_events(task / "events.parquet"))
+    batches = []
 
     def record(module: torch.nn.Module, inputs: tuple) -> None:
         if isinstance(module, Encoder):
@@ -101,7 +105,8 @@ def churn(bench: Bench) -> Iterator[Line]:
     for task in bench.churn_tasks:
         out = bench.scratch / "churn" / task.name
         figures = run_peer("coles", task, threads=bench.threads)
-        goal, theirs = figures["CoLES + counts"], figures["with_counts_seconds"]
+        goal = figures["CoLES + counts"]
+        theirs = figures["with_counts_seconds"]
         _fitted_auc(task, load_config("smoke"), out / "warming")
         for name, budget in BUDGETS.items():
             start = time.perf_counter()
@@ -138,11 +143,13 @@ def _adfm_rates(task: Path, batch_size: int) -> tuple[float, float]:
     rows = int(Fold(data, Config(), final=True).fitted.sum())
     config = load_config({"adfm": {"epochs": 1, "steps": math.ceil(rows / batch_size), "batch_size": batch_size}})
     fold = Fold(data, config, final=True)  # a final fold is not validated on the way
-    encoder, result = _pretrained(task, fold.past, config, "scratch"), ModelResult(name="adfm", role="downstream")
+    encoder = _pretrained(task, fold.past, config, "scratch")
+    result = ModelResult(name="adfm", role="downstream")
     rates = []
 
     def timed(job: Job, plan: Plan) -> Progress:
-        start, progress = time.perf_counter(), train(job, plan)
+        start = time.perf_counter()
+        progress = train(job, plan)
         rates.append(rows * progress.step / config.adfm.steps / (time.perf_counter() - start))
         return progress
 
@@ -161,7 +168,8 @@ def adfm(bench: Bench) -> Iterator[Line]:
         for users, events_each, rows in shapes:
             task = bench.even_histories(users, events_each, rows)
             size = f"{users:,} histories of {events_each:,} events"
-            steps, default = _adfm_rates(task, DIN_BATCH_SIZE)[0], _adfm_rates(task, Config().adfm.batch_size)
+            steps = _adfm_rates(task, DIN_BATCH_SIZE)[0]
+            default = _adfm_rates(task, Config().adfm.batch_size)
             ours = {
                 f"steps at batch {DIN_BATCH_SIZE}": steps,
                 "steps at the default batch": default[0],

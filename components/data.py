@@ -29,7 +29,8 @@ def ingest(
         from ugl.steps.ingest import ingest
         from ugl.steps.preflight import preflight
 
-        settings, out = resolve_config(config, candidates), Path(dataset.path)
+        settings = resolve_config(config, candidates)
+        out = Path(dataset.path)
         preflight()
         ingest(events, labels or None, items or None, users or None, settings, out)
         (out / CONFIG_FILE).write_text(settings.model_dump_json(exclude_unset=True), encoding="utf-8")

@@ -44,7 +44,8 @@ class Work:
 @contextmanager
 def stage(title: str) -> Iterator[None]:
     """Our progress goes to stderr. Libraries' logs and tracebacks join KFP's own on stdout."""
-    log.handlers, log.propagate = [logging.StreamHandler()], False
+    log.handlers = [logging.StreamHandler()]
+    log.propagate = False
     logging.captureWarnings(True)
     os.environ.update(MLFLOW_CONFIGURE_LOGGING="false", MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR="false")
     collect_less()
@@ -77,7 +78,9 @@ def resumable(title: str, dataset: Artifact, output: Artifact) -> Iterator[Work]
         inputs = (work.dataset / Manifest.file_name).read_bytes() + work.config.model_dump_json().encode()
         experiment = Path(f"{os.environ[RESUME_VARIABLE]}-{hashlib.sha256(inputs).hexdigest()[:16]}")
         folder = experiment / quote(title.replace(" ", "-"), safe="+")
-        out, checkpoints, finished = folder / "out", folder / "checkpoints", folder / "finished"
+        out = folder / "out"
+        checkpoints = folder / "checkpoints"
+        finished = folder / "finished"
         folder.mkdir(parents=True, exist_ok=True)
         experiment.touch()
         with FileLock(folder / "lock"):  # Two equal runs take turns, and the second reuses the first's work.

@@ -16,7 +16,8 @@ from ugl.schema.errors import UglError
 
 
 def _published() -> dict[str, object]:
-    command, folder = click.get_current_context(silent=True), Path.cwd()
+    command = click.get_current_context(silent=True)
+    folder = Path.cwd()
     file = StoreFile(folder / (command.obj["FS_YAML_FILE"] if command else get_default_yaml_file_path(folder)), folder)
     # Held until Feast exits, or it would undo a publish that ended in the meantime.
     held = ExitStack()

@@ -17,7 +17,8 @@ from ugl.schema.profile import PROFILE_FIELDS
 from ugl.schema.tables import TIME
 
 STABLE_SERVICE = "user_profile"
-KEY, TIME_FIELD = "user_id", "event_timestamp"
+KEY = "user_id"
+TIME_FIELD = "event_timestamp"
 VECTOR = pa.list_(pa.float32())
 FIELDS: dict[str, tuple[pa.DataType, str]] = {
     "as_of": (TIME, "Only events before this time were used"),
@@ -33,7 +34,8 @@ _FEAST_TYPES: dict[pa.DataType, FeastType] = {
     pa.string(): String,
 }
 # Marks an object as ugl's.
-FORMAT_TAG, FORMAT_VERSION = "ugl_format", 1
+FORMAT_TAG = "ugl_format"
+FORMAT_VERSION = 1
 
 
 def user_entity() -> Entity:
@@ -83,7 +85,7 @@ def version_of(published: FeatureView | FeatureService) -> int:
     return int(published.tags["encoder_version"])
 
 
-def as_of_of(published: FeatureView | FeatureService) -> datetime:
+def published_as_of(published: FeatureView | FeatureService) -> datetime:
     return datetime.fromisoformat(published.tags["as_of"])
 
 

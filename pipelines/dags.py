@@ -10,7 +10,8 @@ from ugl.components.stage import config_parameter
 from ugl.config import Config
 from ugl.pipelines.deployment import Deployment
 
-TRAINING, REFRESH = "ugl-training", "ugl-refresh"
+TRAINING = "ugl-training"
+REFRESH = "ugl-refresh"
 _GATHER_INPUTS = ("first", "second", "third", "fourth")
 
 
@@ -22,7 +23,8 @@ class Outcome(NamedTuple):
 
 def training_dag(settings: Config, deployment: Deployment) -> GraphComponent:
     """One branch a candidate, unrolled here: every KFP 2 backend can run a static graph."""
-    step, default_config = deployment.place, config_parameter(settings)
+    step = deployment.place
+    default_config = config_parameter(settings)
 
     @dsl.pipeline(name=TRAINING, pipeline_root=deployment.pipeline_root, display_name="ugl: train, judge and publish")
     def dag(

@@ -29,7 +29,7 @@ _RETRY = "Submitting again is safe."
 
 
 @contextmanager
-def connect(host: str | None, namespace: str | None) -> Iterator[Client]:
+def open_client(host: str | None, namespace: str | None) -> Iterator[Client]:
     host = host or os.environ.get("KF_PIPELINES_ENDPOINT", "")
     if not host.startswith(("http://", "https://")):
         raise InputError("Give the http(s) URL of the Kubeflow Pipelines API in --host or KF_PIPELINES_ENDPOINT.")

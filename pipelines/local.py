@@ -26,7 +26,8 @@ LOCAL = Deployment(retries=0)
 
 def execute(dag: GraphComponent, arguments: dict[str, Any], tasks: Tasks, folder: Path) -> dict[str, Path]:
     """Returns the folder of each of the DAG's outputs. KFP's own output goes to `folder`/run.log."""
-    log_file, scratch = folder / "run.log", folder / "scratch"
+    log_file = folder / "run.log"
+    scratch = folder / "scratch"
     runner = tasks.runner()
     scratch.mkdir()
     try:

@@ -16,7 +16,8 @@ from ugl.config import Config
 from ugl.runtime.home import create_home, home
 from ugl.schema.errors import InputError, UglError
 
-_RUNS, _STAGES = "runs", "stages"
+_RUNS = "runs"
+_STAGES = "stages"
 _DISPOSABLE = (_RUNS, _STAGES, "validations", "set-aside")
 _NUMERICAL_LIBRARIES = ("lightgbm", "numba", "numpy", "torch")
 _LEAST_FREE_BYTES = 20 * 2**20

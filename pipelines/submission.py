@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from ugl.config import Config
 from ugl.pipelines.compiling import build_dag, hashed_name, version_name, write_yaml
 from ugl.pipelines.deployment import Deployment
-from ugl.pipelines.kfp_client import connect, listed
+from ugl.pipelines.kfp_client import listed, open_client
 from ugl.schema.errors import InputError
 
 EXPERIMENT = "ugl"
@@ -35,13 +35,14 @@ def submit(config: Config, deployment: Deployment, host: str | None) -> Submissi
         raise InputError("A scheduled refresh needs the log: name it in the config's `input.events`.")
     training, refresh = (build_dag(name, config, deployment) for name in ("training", "refresh"))
     run_name = hashed_name(training.name, config.model_dump(mode="json"), deployment.image, deployment.retrain_counter)
-    with connect(host, deployment.namespace) as client:
+    with open_client(host, deployment.namespace) as client:
         experiment = _find_or_create(
             lambda: listed(client.list_experiments, "experiments", EXPERIMENT, namespace=deployment.namespace),
             lambda: client.create_experiment(EXPERIMENT, namespace=deployment.namespace),
         )
         cluster = _Cluster(client, deployment, experiment.experiment_id)
-        trainer, refresher = cluster.upload(training), cluster.upload(refresh)
+        trainer = cluster.upload(training)
+        refresher = cluster.upload(refresh)
         run, started = cluster.run_once(run_name, trainer)
         schedules = [
             cluster.schedule(training.name, trainer, deployment.schedules.retrain),
@@ -60,7 +61,9 @@ class _Cluster:
 
     def upload(self, dag: BaseComponent) -> dict[str, Any]:
         """Returns the arguments with which a run or a schedule uses this version."""
-        client, namespace, name = self.client, self.deployment.namespace, version_name(dag)
+        client = self.client
+        namespace = self.deployment.namespace
+        name = version_name(dag)
         with TemporaryDirectory() as scratch:
             file = Path(scratch, f"{name}.yaml")
             write_yaml(dag, file)

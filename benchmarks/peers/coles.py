@@ -19,8 +19,13 @@ from ptls.nn import RnnSeqEncoder, TrxEncoder
 from task import DAY, Figures, Task, report
 from trees import boosted_auc
 
-WIDTH, MAX_EVENTS, MAX_ITEMS = 128, 100, 5000
-STEPS, USERS_A_STEP, SLICES_A_USER, HISTORIES_AT_ONCE = 400, 64, 5, 512
+WIDTH = 128
+MAX_EVENTS = 100
+MAX_ITEMS = 5000
+STEPS = 400
+USERS_A_STEP = 64
+SLICES_A_USER = 5
+HISTORIES_AT_ONCE = 512
 RARE_ITEM = 1  # 0 is padding
 
 
@@ -29,7 +34,8 @@ class Coles:
 
     def __init__(self, task: Task, seed: int) -> None:
         lightning.seed_everything(seed, verbose=False)
-        self.task, self.cutoff = task, task.rows.filter(split="test")["second"].min()
+        self.task = task
+        self.cutoff = task.rows.filter(split="test")["second"].min()
         items = task.events.filter(pl.col("second") < self.cutoff).group_by("item").len()
         frequent = items.sort("len", "item", descending=True)["item"][:MAX_ITEMS]
         codes = task.events.select(
@@ -67,7 +73,8 @@ class Coles:
     def embed(self, histories: np.ndarray) -> np.ndarray:
         """Zeros for an empty history."""
         self.encoder.eval()
-        vectors, filled = np.zeros((len(histories), WIDTH), np.float32), np.flatnonzero(np.diff(histories))
+        vectors = np.zeros((len(histories), WIDTH), np.float32)
+        filled = np.flatnonzero(np.diff(histories))
         for first in range(0, len(filled), HISTORIES_AT_ONCE):
             part = filled[first : first + HISTORIES_AT_ONCE]
             vectors[part] = self.encoder(collate_feature_dict(self._sequences(histories[part]))).numpy()
@@ -90,7 +97,8 @@ def quality(task: Task, seed: int) -> Figures:
 
 def speed(task: Task, seed: int) -> Figures:
     """Embeds every user from events that are already sorted and coded. Untrained weights cost the same."""
-    model, events = Coles(task, seed), task.events
+    model = Coles(task, seed)
+    events = task.events
     histories = task.histories(np.unique(events["user"]), events["second"].max() + 1, MAX_EVENTS)
     model.embed(histories[:HISTORIES_AT_ONCE])
     start = time.perf_counter()

@@ -15,7 +15,10 @@ vars(offline)["check_version"] = lambda _: None
 from deepctr_torch.inputs import DenseFeat, SparseFeat, VarLenSparseFeat  # noqa: E402
 from deepctr_torch.models import DIN  # noqa: E402
 
-WIDTH, MAX_EVENTS, MAX_EPOCHS, BATCH_SIZE = 16, 50, 6, 512
+WIDTH = 16
+MAX_EVENTS = 50
+MAX_EPOCHS = 6
+BATCH_SIZE = 512
 NEVER = 350 * DAY  # the age of an event that has not happened
 
 
@@ -45,7 +48,8 @@ class Din:
             inputs[history] = task.events[column].to_numpy().take(event, mode="clip") * (event < stop[:, None])
             features.append(embedded(column, column))
             features.append(VarLenSparseFeat(embedded(history, column), MAX_EVENTS, length_name="events"))
-        self.task, self.inputs = task, inputs
+        self.task = task
+        self.inputs = inputs
         self.model = DIN(features, attended, att_weight_normalization=True, seed=seed)
         self.model.compile("adam", "binary_crossentropy")
         self.rows_per_second = 0.0  # of the fastest epoch
@@ -54,7 +58,8 @@ class Din:
         return {name: values[self.task.within(split)] for name, values in self.inputs.items()}
 
     def train_an_epoch(self) -> None:
-        inputs, labels = self._inputs_of("train"), self.task.labels[self.task.within("train")]
+        inputs = self._inputs_of("train")
+        labels = self.task.labels[self.task.within("train")]
         start = time.perf_counter()
         self.model.fit(inputs, labels, BATCH_SIZE, verbose=0)
         self.rows_per_second = max(self.rows_per_second, len(labels) / (time.perf_counter() - start))
@@ -69,7 +74,8 @@ class Din:
             self.train_an_epoch()
             if (valid := self.auc("valid")) < best_valid:
                 break
-            best_valid, test = valid, self.auc("test")
+            best_valid = valid
+            test = self.auc("test")
         return test
 
 

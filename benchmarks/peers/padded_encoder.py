@@ -9,7 +9,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-MASK, MASK_RATE = 0, 0.2
+MASK = 0
+MASK_RATE = 0.2
 
 
 class Histories(NamedTuple):
@@ -22,11 +23,9 @@ class Histories(NamedTuple):
 class PaddedEncoder(nn.Module):
     def __init__(self, codes: int, numbers: int, width: int, layers: int, heads: int, dropout: float) -> None:
         super().__init__()
-        self.codes, self.numbers, self.head = (
-            nn.Embedding(codes, width),
-            nn.Linear(numbers, width),
-            nn.Linear(width, codes),
-        )
+        self.codes = nn.Embedding(codes, width)
+        self.numbers = nn.Linear(numbers, width)
+        self.head = nn.Linear(width, codes)
         layer = nn.TransformerEncoderLayer(width, heads, 2 * width, dropout, batch_first=True, norm_first=True)
         self.encoder = nn.TransformerEncoder(layer, layers, nn.LayerNorm(width), enable_nested_tensor=False)
 

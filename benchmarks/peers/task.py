@@ -14,7 +14,8 @@ import numpy as np
 import polars as pl
 from sklearn.metrics import roc_auc_score
 
-HOUR, DAY = 3600, 86_400
+HOUR = 3600
+DAY = 86_400
 Figures = dict[str, float]
 
 
@@ -73,7 +74,8 @@ class Task:
     def histories(self, user: np.ndarray, second: np.ndarray | int, longest: int | None = None) -> np.ndarray:
         """[users, 2]: the range in `events` of each user's latest events strictly before `second`."""
         timeline = Timeline(self.events["user"].to_numpy(), self.events["second"].to_numpy())
-        first, stop = timeline.place(user, 0), timeline.place(user, second)
+        first = timeline.place(user, 0)
+        stop = timeline.place(user, second)
         return np.column_stack([np.maximum(first, stop - longest) if longest else first, stop])
 
     def row_histories(self, longest: int) -> np.ndarray:

@@ -7,7 +7,9 @@ import numpy as np
 from counts import all_counts
 from task import Figures, Task, report
 
-LEAVES, MAX_ROUNDS, PATIENCE = (4, 15, 63), 1000, 50
+LEAVES = (4, 15, 63)
+MAX_ROUNDS = 1000
+PATIENCE = 50
 SETTINGS = {
     "objective": "binary",
     "metric": "auc",
@@ -27,13 +29,12 @@ def boosted_auc(task: Task, features: np.ndarray, seed: int) -> float:
     def dataset(*splits: str) -> lightgbm.Dataset:
         return lightgbm.Dataset(features[task.within(*splits)], task.labels[task.within(*splits)])
 
-    train, valid = dataset("train"), dataset("valid")
+    train = dataset("train")
+    valid = dataset("valid")
 
     def trial(leaves: int) -> lightgbm.Booster:
-        settings, stopping = (
-            SETTINGS | {"num_leaves": leaves, "seed": seed},
-            lightgbm.early_stopping(PATIENCE, verbose=False),
-        )
+        settings = SETTINGS | {"num_leaves": leaves, "seed": seed}
+        stopping = lightgbm.early_stopping(PATIENCE, verbose=False)
         return lightgbm.train(settings, train, MAX_ROUNDS, [valid], ["valid"], callbacks=[stopping])
 
     best = max(map(trial, LEAVES), key=lambda model: model.best_score["valid"]["auc"])

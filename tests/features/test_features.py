@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 from ugl.data.log import EventLog, Rows
 from ugl.evaluation.metrics import auc, class_auc, log_loss, user_auc
 from ugl.features.matrix import Features, FeatureSpec
-from ugl.features.population import LoggedCrowd
+from ugl.features.population import LoggedPopulation
 from ugl.features.timelines import Timelines
 from ugl.schema.time import DAY
 from ugl.scoring.blend import Blend
@@ -20,7 +20,7 @@ ITEMS = pa.table({"item_id": ["007", "7", "x", "Z", "日"], "category": ["a", "a
 def features_of(table, cutoff_day, items=ITEMS):
     log, cutoff = EventLog.of(table), int(at(cutoff_day))
     spec = FeatureSpec.fit(log.before(cutoff), cutoff, items, [])
-    return Features(spec, log, items, LoggedCrowd(log, cutoff, spec.actions, items))
+    return Features(spec, log, items, LoggedPopulation(log, cutoff, spec.actions, items))
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -32,7 +32,7 @@ def test_timelines_equal_a_plain_loop(seed):
     for row in range(40):
         ages = now[row] - clock[(key == row_key[row]) & (clock < now[row])]
         assert (lines.count[row], lines.within(10)[row]) == (len(ages), (ages <= 10).sum())
-        assert lines.faded(7)[row] == pytest.approx((0.5 ** (ages / 7)).sum())
+        assert lines.decayed(7)[row] == pytest.approx((0.5 ** (ages / 7)).sum())
         assert lines.age(2)[row] == pytest.approx(ages[-2] if len(ages) > 1 else np.nan, nan_ok=True)
 
 
@@ -113,5 +113,7 @@ def test_popularity_equals_a_plain_loop_on_both_sides_of_the_cutoff(seed):
         found = examples.numbers[:, examples.names.index(f"all/{level}/a/share_30")]
         for item, ts, value in zip(rows.item, rows.ts, found, strict=True):
             seen = (group[log.item] == group[item]) & (group[item] >= 0) & (log.ts < ts)
-            faded = seen * 0.5 ** ((np.sum(log.ts < ts) - clock) / half_life)
-            assert value == pytest.approx(faded[log.action == log.actions.index("a").as_py()].sum() / (faded.sum() + 3))
+            decayed = seen * 0.5 ** ((np.sum(log.ts < ts) - clock) / half_life)
+            assert value == pytest.approx(
+                decayed[log.action == log.actions.index("a").as_py()].sum() / (decayed.sum() + 3)
+            )

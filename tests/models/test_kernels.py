@@ -12,7 +12,7 @@ from ugl.models import encoder as encoder_module
 from ugl.models.attention import Links, fused_self_attention, mix, scores, softmax
 from ugl.models.batch import TokenBatch
 from ugl.models.behaviours import highest
-from ugl.models.embeddings import Scales, bags
+from ugl.models.embeddings import PiecewiseLinear, bags
 from ugl.models.encoder import Encoder
 from ugl.models.vocabulary import CodedLog, Vocabulary
 
@@ -55,7 +55,7 @@ def test_bags_and_scales_equal_their_definitions():
     rng, _ = np.random.default_rng(0), torch.manual_seed(0)
     (table,), codes, weights = leaves((7, 10)), rng.integers(7, size=(5, 6, 3)), rng.random((5, 6, 3), np.float32)
     assert_same(bags(table, codes, weights), (table[codes] * torch.tensor(weights)[..., None]).sum(2), [table])
-    scales, numbers = Scales(3, 10), np.r_[[[0, 1, 1.3]], rng.random((20, 3))].astype(np.float32)
+    scales, numbers = PiecewiseLinear(3, 10), np.r_[[[0, 1, 1.3]], rng.random((20, 3))].astype(np.float32)
     filled = (torch.tensor(numbers)[..., None] * 12 - torch.arange(12)).clamp(0, 1).flatten(1)
     assert_same(scales(numbers), scales.linear(filled), [scales.linear.weight])
 

@@ -8,7 +8,7 @@ import ugl
 from ugl.config.objectives import OBJECTIVES
 from ugl.config.objectives import TERMS as TERM_NAMES
 from ugl.data.log import EventLog, Rows
-from ugl.models.batch import ITEM, KIND, TokenBatch
+from ugl.models.batch import ITEM_FIELD, KIND_FIELD, TokenBatch
 from ugl.models.encoder import Encoder
 from ugl.models.vocabulary import FIRST_KIND, CodedLog, Vocabulary
 from ugl.objectives.corpus import Corpus
@@ -35,7 +35,7 @@ def long_tail():
 def measured_rates(corpus, alpha):
     masker, rng = Masker(corpus, alpha), np.random.default_rng(0)
     batch = TokenBatch.of(corpus.coded, corpus.log.everyone(corpus.cutoff))
-    offered = np.bincount(corpus.log.item[batch.event[batch.codes[:, KIND] == FIRST_KIND]])
+    offered = np.bincount(corpus.log.item[batch.event[batch.codes[:, KIND_FIELD] == FIRST_KIND]])
     hidden = np.mean([np.bincount(corpus.log.item[batch.event[masker(batch, rng)[1]]]) for _ in range(40)], 0)
     return hidden / offered, hidden.sum() / offered.sum()
 
@@ -50,9 +50,9 @@ def test_masking_rates_follow_rarity_within_the_same_budget(long_tail):
 def test_no_visible_token_gives_a_hidden_item_away(long_tail):
     batch = TokenBatch.of(long_tail.coded, long_tail.log.everyone(long_tail.cutoff))
     masked, targets = Masker(long_tail, 0.5)(batch, np.random.default_rng(0))
-    hidden = set(zip(batch.row[targets], batch.codes[targets, ITEM], strict=True))
+    hidden = set(zip(batch.row[targets], batch.codes[targets, ITEM_FIELD], strict=True))
     assert len(hidden) > 100
-    assert not hidden & set(zip(masked.row, masked.codes[:, ITEM], strict=True))
+    assert not hidden & set(zip(masked.row, masked.codes[:, ITEM_FIELD], strict=True))
 
 
 @pytest.mark.parametrize("cutoff_day", [0.7, 3, 40, 100])

@@ -52,7 +52,7 @@ class Dataset:
 
     def read_events(self) -> pa.Table:
         """What models are fitted on: the log or, past the budget, the events of the sampled users."""
-        return pa.concat_tables(self.log) if self.manifest.crowd_share == 1 else read_shard(self.path("sample"))
+        return pa.concat_tables(self.log) if self.manifest.population_share == 1 else read_shard(self.path("sample"))
 
     @cached_property
     def labels(self) -> pa.Table:

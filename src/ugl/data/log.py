@@ -49,9 +49,15 @@ def _arranged(
     for user in range(0, len(offsets) - 1, 1000):
         bounds = offsets[user : user + 1001]
         part = slice(bounds[0], bounds[-1])
-        t, a, i, s = ts[order[part]], action[order[part]], item[order[part]], source[order[part]]
+        t = ts[order[part]]
+        a = action[order[part]]
+        i = item[order[part]]
+        s = source[order[part]]
         within = sort_segments(bounds - bounds[0], t, (a.astype(np.int64) * items + i) * sources + s)
-        out[0][part], out[1][part], out[2][part], out[3][part] = t[within], a[within], i[within], s[within]
+        out[0][part] = t[within]
+        out[1][part] = a[within]
+        out[2][part] = i[within]
+        out[3][part] = s[within]
     return out
 
 
@@ -69,10 +75,11 @@ class Rows:
     def __getitem__(self, which: np.ndarray | slice) -> "Rows":
         return Rows(self.user[which], self.ts[which], None if self.item is None else self.item[which])
 
-    def moments(self) -> tuple["Rows", np.ndarray]:
+    def distinct_histories(self) -> tuple["Rows", np.ndarray]:
         """The distinct (user, time) pairs, and each row's place among them."""
         order = np.lexsort((self.ts, self.user))
-        user, ts = self.user[order], self.ts[order]
+        user = self.user[order]
+        ts = self.ts[order]
         opens = np.ones(len(self), bool)
         opens[1:] = (user[1:] != user[:-1]) | (ts[1:] != ts[:-1])
         place = np.empty(len(self), np.int64)
@@ -124,8 +131,8 @@ class EventLog:
         columns = {name: getattr(self, name)[kept] for name in _EVENT_COLUMNS}
         return replace(self, offsets=np.searchsorted(kept, self.offsets), **columns)
 
-    def shards(self, events: int) -> Iterator[Self]:
-        """Whole users, in order, with about so many events at a time. Users' codes count from each shard's first."""
+    def blocks(self, events: int) -> Iterator[Self]:
+        """Whole users, in order, with about so many events at a time. Users' codes count from each block's first."""
         cuts = np.unique(self.offsets.searchsorted(np.arange(events, len(self), events)))
         for first, end in pairwise([0, *cuts[cuts < len(self.users)], len(self.users)]):
             offsets = self.offsets[first : end + 1]

@@ -34,17 +34,18 @@ def users_of(tables: Iterable[pa.Table]) -> pa.Array:
 def write_sample(
     log: ShardedLog, labels: dict[str, pa.Table], share: float, budget: SampleConfig, path: Path
 ) -> tuple[float, dict[str, pa.Table], list[str]]:
-    """Returns the crowd's share, the labels that are kept, and notes. Writes nothing if the whole log fits.
+    """Returns the population's share, the labels that are kept, and notes. Writes nothing if the whole log fits.
 
     `share` of the labelled users is the most to keep.
     """
-    crowd, notes = min(1, budget.max_events / len(log)), []
-    if crowd < 1:
+    population = min(1, budget.max_events / len(log))
+    notes = []
+    if population < 1:
         is_labelled = partial(among, others=users_of(sampled(table, share) for table in labels.values()))
         events = sum(int(by_name(shard["user_id"], is_labelled).sum()) for shard in log.read("user_id"))
         share *= min(1, budget.max_events / max(events, 1))
         notes.append(
-            f"The log is larger than sample.max_events, so pretraining and item popularity use {crowd:.1%} of the "
+            f"The log is larger than sample.max_events, so pretraining and item popularity use {population:.1%} of the "
             "users. All users get features and vectors."
         )
     if share < 1:
@@ -53,11 +54,11 @@ def write_sample(
             f"Models are fitted and tested on {share:.1%} of the labelled users, to stay within sample.max_events "
             "and sample.max_rows."
         )
-    if crowd < 1:
+    if population < 1:
         is_labelled = partial(among, others=users_of(labels.values()))
 
         def wanted(shard: pa.Table) -> np.ndarray:
-            return by_name(shard["user_id"], lambda names: in_sample(names, crowd) | is_labelled(names))
+            return by_name(shard["user_id"], lambda names: in_sample(names, population) | is_labelled(names))
 
         write_shard(pa.concat_tables(compact(shard.filter(wanted(shard))) for shard in log), path)
-    return crowd, labels, notes
+    return population, labels, notes

@@ -24,7 +24,8 @@ def group_order(group: np.ndarray, groups: int) -> tuple[np.ndarray, np.ndarray]
     for code in group:
         offsets[code + 1] += 1
     offsets = offsets.cumsum()
-    free, order = offsets[:-1].copy(), np.empty(len(group), np.int32)
+    free = offsets[:-1].copy()
+    order = np.empty(len(group), np.int32)
     for index, code in enumerate(group):
         order[free[code]] = index
         free[code] += 1
@@ -38,9 +39,11 @@ def sort_segments(offsets: np.ndarray, major: np.ndarray, minor: np.ndarray) -> 
     def after(a: int, b: int) -> bool:
         return major[a] > major[b] or (major[a] == major[b] and minor[a] > minor[b])
 
-    order, spare = np.arange(len(major), dtype=np.int32), np.empty(len(major), np.int32)
+    order = np.arange(len(major), dtype=np.int32)
+    spare = np.empty(len(major), np.int32)
     for segment in range(len(offsets) - 1):
-        first, end = offsets[segment], offsets[segment + 1]
+        first = offsets[segment]
+        end = offsets[segment + 1]
         for block in range(first, end, _SHORT):
             for index in range(block + 1, min(block + _SHORT, end)):
                 slot = index
@@ -51,7 +54,9 @@ def sort_segments(offsets: np.ndarray, major: np.ndarray, minor: np.ndarray) -> 
         width = _SHORT
         while width < end - first:
             for slot in range(first, end - width, 2 * width):
-                left, right, stop = 0, slot + width, min(slot + 2 * width, end)
+                left = 0
+                right = slot + width
+                stop = min(slot + 2 * width, end)
                 if not after(order[right - 1], order[right]):
                     continue
                 for index in range(width):

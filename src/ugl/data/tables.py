@@ -73,7 +73,8 @@ def parse_time(value: str | date, config: InputConfig = DEFAULT) -> datetime:
 
 def label_reading(source: TableSource, config: InputConfig, as_of: datetime, most_rows: int) -> tuple[Reading, float]:
     """With the share of users whose rows are kept. Rows from `as_of` on go only if the config set that time."""
-    reading, fixed = Reader(source, LABEL_LAYOUT, config).read(), LABEL_LAYOUT.columns
+    reading = Reader(source, LABEL_LAYOUT, config).read()
+    fixed = LABEL_LAYOUT.columns
     table = reading.table.filter(pc.field("ts") < as_of) if config.as_of else reading.table
     if not len(table):
         raise InputError("The labels have no rows" + (" before input.as_of." if config.as_of else "."))
@@ -91,7 +92,8 @@ def attribute_reading(source: TableSource, key: Key, config: InputConfig) -> Rea
     table = decoded(reading.table)
     attributes = {}
     for name in table.column_names:
-        column, snake = table[name], re.sub(r"\W+", "_", name.casefold()).strip("_")
+        column = table[name]
+        snake = re.sub(r"\W+", "_", name.casefold()).strip("_")
         is_code = snake in CODES or snake.endswith("_id")
         attributes[snake] = as_feature(
             column.cast(pa.string()) if is_code and pa.types.is_primitive(column.type) else column

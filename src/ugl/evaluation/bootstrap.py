@@ -49,10 +49,13 @@ class UserBootstrap:
 def _weighted_aucs(score: np.ndarray, positive: np.ndarray, group: np.ndarray, draws: np.ndarray) -> np.ndarray:
     """One pass over rows in ascending score serves all resamples. NaN for a resample with one class."""
     resamples = draws.shape[1]
-    wins, positives, negatives = np.zeros(resamples), np.zeros(resamples), np.zeros(resamples)
+    wins = np.zeros(resamples)
+    positives = np.zeros(resamples)
+    negatives = np.zeros(resamples)
     tied = np.zeros((2, resamples))  # the weight of negatives and of positives at the current score
     for row in range(len(score)):
-        label, drawn = int(positive[row]), group[row]
+        label = int(positive[row])
+        drawn = group[row]
         for k in range(resamples):
             tied[label, k] += draws[drawn, k]
         if row + 1 == len(score) or score[row + 1] != score[row]:

@@ -10,7 +10,9 @@ from ugl.schema.profile import STAGES
 from ugl.schema.serving import Drift
 
 WINDOW = timedelta(days=14)
-MAX_VOLUME_FACTOR, MAX_UNKNOWN_SHARE, MAX_STAGE_SHIFT = 2, 0.2, 0.2
+MAX_VOLUME_FACTOR = 2
+MAX_UNKNOWN_SHARE = 0.2
+MAX_STAGE_SHIFT = 0.2
 
 
 def recent(events: pa.Table, as_of: datetime) -> pa.Table:

@@ -6,10 +6,13 @@ import numpy as np
 def _group_auc(y: np.ndarray, score: np.ndarray, group: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """AUC and size of each group that has both classes. Tied scores share their mean rank."""
     order = np.lexsort((score, group))
-    y, score, group = np.asarray(y, np.float64)[order], np.asarray(score)[order], group[order]
+    y = np.asarray(y, np.float64)[order]
+    score = np.asarray(score)[order]
+    group = group[order]
     opens = np.ones(len(y), bool)
     opens[1:] = (score[1:] != score[:-1]) | (group[1:] != group[:-1])
-    tie, size = opens.cumsum() - 1, np.bincount(group)
+    tie = opens.cumsum() - 1
+    size = np.bincount(group)
     rank = (np.flatnonzero(opens) + (np.bincount(tie) + 1) / 2)[tie] - (size.cumsum() - size)[group]
     positives = np.bincount(group, y)
     pairs = positives * (size - positives)

@@ -18,8 +18,10 @@ BATCH_SIZE = 256
 
 def probe(encoder: UserEncoder, events: pa.Table, labels: pa.Table) -> tuple[float | None, float | None]:
     """Validation and test AUC on user-level labels, binary or of several classes."""
-    config, log = encoder.info.config, EventLog.of(events, labels)
-    split, y = split_codes(labels), labels["label"].to_numpy().astype(np.int64)
+    config = encoder.info.config
+    log = EventLog.of(events, labels)
+    split = split_codes(labels)
+    y = labels["label"].to_numpy().astype(np.int64)
     torch.manual_seed(config.seed)
     classes = max(y[split != TEST].max() + 1, 2)
     head = mlp(encoder.width, 512, 256, classes).to(best_device())

@@ -9,8 +9,11 @@ from ugl.data.log import Rows
 from ugl.data.segments import kernel, place_in_row
 from ugl.lifecycle.tokens import Tokenizer, Tokens
 
-RANK, NEIGHBOURS, HISTORY = 32, 128, 100
-MAX_ITEMS, NEIGHBOURED_ITEMS = 100_000, 4_000
+RANK = 32
+NEIGHBOURS = 128
+HISTORY = 100
+MAX_ITEMS = 100_000
+NEIGHBOURED_ITEMS = 4_000
 NAMES = (
     "taste", "cosine", "recent_cosine", "best_cosine", "together", "recent_together", "most_together", "mainstream",
 )  # fmt: skip
@@ -46,16 +49,17 @@ def _factors(matrix: sparse.csr_array) -> np.ndarray:
 def _strongest(offsets: np.ndarray, column: np.ndarray, values: np.ndarray) -> np.ndarray:
     keep = np.zeros(len(values), np.bool_)
     for row in range(len(offsets) - 1):
-        first, end = offsets[row], offsets[row + 1]
+        first = offsets[row]
+        end = offsets[row + 1]
         floor = np.partition(values[first:end], -NEIGHBOURS)[-NEIGHBOURS] if end - first > NEIGHBOURS else 0.0
         keep[first:end] = (values[first:end] >= floor) & (column[first:end] != row)
     return keep
 
 
-def fit_similarity(by_item: Tokenizer, moment: int) -> Similarity:
+def fit_similarity(by_item: Tokenizer, as_of: int) -> Similarity:
     """`by_item` yields a token per item that a user has had."""
     log = by_item.log
-    everyone = log.everyone(moment)
+    everyone = log.everyone(as_of)
     had = by_item(everyone, 10 * HISTORY)
     owned = log.item[had.event]
     users = np.bincount(owned)
@@ -72,19 +76,24 @@ def fit_similarity(by_item: Tokenizer, moment: int) -> Similarity:
     recent = matrix((rank[owned] < NEIGHBOURED_ITEMS) & (place_in_row(had.offsets) < 2 * HISTORY))
     pairs = (recent.T @ recent).tocsr()
     strongest = np.flatnonzero(_strongest(pairs.indptr, pairs.indices, pairs.data))
-    offsets, neighbour = strongest.searchsorted(pairs.indptr), pairs.indices[strongest].astype(np.int32)
+    offsets = strongest.searchsorted(pairs.indptr)
+    neighbour = pairs.indices[strongest].astype(np.int32)
     return Similarity(item, users, np.ascontiguousarray(factors), offsets, neighbour, pairs.data[strongest])
 
 
 @kernel
-def _compare(similarity: Similarity, had: Tokens, own: np.ndarray, moment: np.ndarray, asked: np.ndarray) -> np.ndarray:
+def _compare(
+    similarity: Similarity, had: Tokens, own: np.ndarray, history: np.ndarray, asked: np.ndarray
+) -> np.ndarray:
     """`own` and `asked` are rows of `similarity`, per token and per row; -1 for an item that it lacks."""
     out = np.full((len(asked), len(NAMES)), np.nan, np.float32)
-    factors, fame = similarity.factors, np.log1p(similarity.users)
+    factors = similarity.factors
+    fame = np.log1p(similarity.users)
     lengths = np.sqrt((factors**2).sum(1)) + 1e-9
     together = np.zeros(len(factors), np.float32)
     for row, item in enumerate(asked):
-        first, end = had.offsets[moment[row]], had.offsets[moment[row] + 1]
+        first = had.offsets[history[row]]
+        end = had.offsets[history[row] + 1]
         if item < 0 or first == end:
             continue
         near = slice(similarity.neighbour_offsets[item], similarity.neighbour_offsets[item + 1])
@@ -97,15 +106,19 @@ def _compare(similarity: Similarity, had: Tokens, own: np.ndarray, moment: np.nd
             dot = np.float32(0)
             for axis in range(factors.shape[1]):
                 dot += factors[item, axis] * factors[other, axis]
-            angle, weight, recency = (
-                dot / (lengths[item] * lengths[other]),
-                had.freq[token] ** 0.5,
-                1 / (1 + token - first),
-            )
-            taste, cosine, joint = taste + weight * dot, cosine + weight * angle, joint + weight * together[other]
-            recent_cosine, recent_joint = recent_cosine + recency * angle, recent_joint + recency * together[other]
-            best, most, mainstream = max(best, angle), max(most, together[other]), mainstream + weight * fame[other]
-            total, recent_total = total + weight, recent_total + recency
+            angle = dot / (lengths[item] * lengths[other])
+            weight = had.freq[token] ** 0.5
+            recency = 1 / (1 + token - first)
+            taste = taste + weight * dot
+            cosine = cosine + weight * angle
+            joint = joint + weight * together[other]
+            recent_cosine = recent_cosine + recency * angle
+            recent_joint = recent_joint + recency * together[other]
+            best = max(best, angle)
+            most = max(most, together[other])
+            mainstream = mainstream + weight * fame[other]
+            total = total + weight
+            recent_total = recent_total + recency
         together[similarity.neighbour[near]] = 0
         if total:
             out[row, :4] = taste / (total + 1), cosine / total, recent_cosine / recent_total, best
@@ -115,6 +128,6 @@ def _compare(similarity: Similarity, had: Tokens, own: np.ndarray, moment: np.nd
 
 def affinity(by_item: Tokenizer, similarity: Similarity, place: np.ndarray, rows: Rows) -> np.ndarray:
     """A column for each of `NAMES`. `place` is the row of `similarity` for each of the log's items, or -1."""
-    moments, moment = rows.moments()
-    had = by_item(moments, HISTORY)
-    return _compare(similarity, had, place[by_item.log.item[had.event]], moment, place[rows.item])
+    histories, history = rows.distinct_histories()
+    had = by_item(histories, HISTORY)
+    return _compare(similarity, had, place[by_item.log.item[had.event]], history, place[rows.item])

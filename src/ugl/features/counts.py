@@ -32,9 +32,9 @@ def _rhythm(days: Timelines) -> Columns:
     """How regular the active days are, and how overdue the next one is."""
     gaps = np.nan_to_num(days.steps(days.clock) / DAY, posinf=0)
     intervals = np.where(days.count > 1, days.count - 1, np.nan)
-    mean = days.faded(values=gaps) / intervals
+    mean = days.decayed(values=gaps) / intervals
     yield "gap_mean", mean
-    yield "gap_spread", np.sqrt(np.maximum(days.faded(values=gaps**2) / intervals - mean**2, 0)) / (mean + 0.5)
+    yield "gap_spread", np.sqrt(np.maximum(days.decayed(values=gaps**2) / intervals - mean**2, 0)) / (mean + 0.5)
     yield "last_gap", (days.age(2) - days.age(1)) / DAY
     yield "overdue", days.age() / DAY / (mean + 0.5)
     yield "density", days.count / (days.age(days.count) / DAY + 7)
@@ -58,23 +58,24 @@ def user_counts(log: EventLog, rows: Rows, actions: dict[str, int]) -> Columns:
     for window in (3, 7, 14, 28, 90):
         yield f"days_{window}d", days.within(window * DAY)
     weeks = events.where(events.steps(events.clock // (7 * DAY)) > 0)
-    yield "weeks_faded", weeks.faded(28 * DAY)
+    yield "weeks_decayed", weeks.decayed(28 * DAY)
     yield "weeks_share", weeks.count / (events.age(events.count) / (7 * DAY) + 1)
 
     gaps = events.steps(events.clock)
-    sessions, engaged = events.where(gaps > SESSION_GAP), np.where(gaps > SESSION_GAP, 0, gaps / MINUTE)
+    sessions = events.where(gaps > SESSION_GAP)
+    engaged = np.where(gaps > SESSION_GAP, 0, gaps / MINUTE)
     yield "session_age", sessions.age() / MINUTE
     yield "session_events", events.end - sessions.back(np.flatnonzero(gaps > SESSION_GAP))
     yield "session_minutes", (sessions.age() - events.age()) / MINUTE
-    yield "minutes_a_session", events.faded(values=engaged) / (sessions.count + 1)
+    yield "minutes_a_session", events.decayed(values=engaged) / (sessions.count + 1)
     for half_life in (2, 7, 30):
-        yield f"events_faded_{half_life}d", events.faded(half_life * DAY)
-        yield f"days_faded_{half_life}d", days.faded(half_life * DAY)
-        yield f"sessions_faded_{half_life}d", sessions.faded(half_life * DAY)
-    yield "trend", sessions.faded(7 * DAY) / (sessions.faded(30 * DAY) + 0.1)
+        yield f"events_decayed_{half_life}d", events.decayed(half_life * DAY)
+        yield f"days_decayed_{half_life}d", days.decayed(half_life * DAY)
+        yield f"sessions_decayed_{half_life}d", sessions.decayed(half_life * DAY)
+    yield "trend", sessions.decayed(7 * DAY) / (sessions.decayed(30 * DAY) + 0.1)
     for name, period in (("day", DAY), ("week", 7 * DAY)):
         angle, now = (2 * np.pi * (clock % period) / period for clock in (sessions.clock, rows.ts))
-        cos, sin = (sessions.faded(values=wave(angle)) / (sessions.count + 1) for wave in (np.cos, np.sin))
+        cos, sin = (sessions.decayed(values=wave(angle)) / (sessions.count + 1) for wave in (np.cos, np.sin))
         yield from (
             (f"{name}_cos", cos),
             (f"{name}_sin", sin),
@@ -82,12 +83,12 @@ def user_counts(log: EventLog, rows: Rows, actions: dict[str, int]) -> Columns:
         )
 
     kinds = novelty(log)[events.event]
-    items = events.faded(values=kinds == FIRST_USE)
+    items = events.decayed(values=kinds == FIRST_USE)
     yield "items", items
-    yield "return_rate", events.faded(values=kinds == RETURN) / (items + 1)
-    yield "new_item_share", events.faded(30 * DAY, kinds == FIRST_USE) / (events.faded(30 * DAY) + 1)
+    yield "return_rate", events.decayed(values=kinds == RETURN) / (items + 1)
+    yield "new_item_share", events.decayed(30 * DAY, kinds == FIRST_USE) / (events.decayed(30 * DAY) + 1)
 
-    totals = {memory: events.faded(memory * DAY) + 1 for memory in (0.1, 7, 60)}
+    totals = {memory: events.decayed(memory * DAY) + 1 for memory in (0.1, 7, 60)}
     for name, code in actions.items():
         done = events.where(log.action[events.event] == code)
         yield f"{name}/count", done.count
@@ -95,7 +96,7 @@ def user_counts(log: EventLog, rows: Rows, actions: dict[str, int]) -> Columns:
         yield f"{name}/events_since", events.end - done.back(np.flatnonzero(log.action[events.event] == code))
         yield f"{name}/per_item", done.count / (items + 3)
         for memory, total in totals.items():
-            yield f"{name}/share_{memory}d", done.faded(memory * DAY) / total
+            yield f"{name}/share_{memory}d", done.decayed(memory * DAY) / total
 
 
 def target_counts(log: EventLog, rows: Rows, targets: dict[str, np.ndarray], actions: dict[str, int]) -> Columns:
@@ -123,14 +124,14 @@ def target_counts(log: EventLog, rows: Rows, targets: dict[str, np.ndarray], act
             **dict(_rhythm(days)),
         }
         for half_life in (0.02, 7, 30, 120):
-            faded = events.faded(half_life * DAY)
-            columns[f"faded_{half_life}d"] = faded
-            columns[f"share_{half_life}d"] = faded / (everything.faded(half_life * DAY) + 1)
+            decayed = events.decayed(half_life * DAY)
+            columns[f"decayed_{half_life}d"] = decayed
+            columns[f"share_{half_life}d"] = decayed / (everything.decayed(half_life * DAY) + 1)
         by_visit = days.on_clock(visit, next_visit)
         columns["visits_since"] = by_visit.age()
         columns["visit_density"] = days.count / (by_visit.age(days.count) + 1)
         for half_life in (3, 15):
-            columns[f"faded_{half_life}_visits"] = by_visit.faded(half_life)
+            columns[f"decayed_{half_life}_visits"] = by_visit.decayed(half_life)
         for name, code in actions.items():
             done = events.where(log.action[events.event] == code).count
             columns |= {f"{name}/count": done, f"{name}/rate": done / (events.count + 2)}

@@ -13,18 +13,22 @@ from ugl.data.reading.values import as_feature
 from ugl.schema.errors import InputError
 from ugl.schema.tables import LABEL_COLUMNS
 
-MAX_VALUES, MAX_ITEMS, MIN_ROWS_A_VALUE = 250, 50, 5
-BINS, GIVEAWAY_ACCURACY, GIVEAWAY_SHARE = 40, 0.97, 0.2
-Table = Literal["labels", "items", "users"]
+MAX_VALUES = 250
+MAX_ITEMS = 50
+MIN_ROWS_A_VALUE = 5
+BINS = 40
+GIVEAWAY_ACCURACY = 0.97
+GIVEAWAY_SHARE = 0.2
+TableName = Literal["labels", "items", "users"]
 
 
 class Extra(BaseModel):
-    table: Table
+    table: TableName
     name: str
     values: list[str] | None
     """A text column's common values; None for a column of numbers."""
 
-    def read(self, tables: dict[Table, pa.Table]) -> np.ndarray:
+    def read(self, tables: dict[TableName, pa.Table]) -> np.ndarray:
         """Numbers with NaN where missing, or codes with 0 for a missing or rare value."""
         if self.table not in tables or self.name not in tables[self.table].column_names:
             where = "rows" if self.table == "labels" else self.table
@@ -39,9 +43,9 @@ class Extra(BaseModel):
         return np.where(np.isfinite(numbers), numbers, np.nan)
 
 
-def joined(rows: pa.Table, items: pa.Table | None, users: pa.Table | None) -> dict[Table, pa.Table]:
+def joined(rows: pa.Table, items: pa.Table | None, users: pa.Table | None) -> dict[TableName, pa.Table]:
     """Each table, with one row for each of `rows`."""
-    tables: dict[Table, pa.Table] = {"labels": rows}
+    tables: dict[TableName, pa.Table] = {"labels": rows}
     if items is not None and "item_id" in rows.column_names:
         tables["items"] = look_up(items, "item_id", rows["item_id"])
     if users is not None:
@@ -55,17 +59,17 @@ def _gives_away(column: np.ndarray, y: np.ndarray) -> bool:
     What each value says is learned on half of the rows, and judged on the others.
     """
     rare = y == (y.mean() <= 0.5)
-    values, few_values = column, True
+    values = column
+    few_values = True
     if column.dtype.kind == "f":
         usual = np.nan_to_num(column[~rare])
-        edges, few_values = (
-            np.unique(np.quantile(usual, np.linspace(0, 1, BINS), method="lower")),
-            len(set(usual)) < BINS,
-        )
+        edges = np.unique(np.quantile(usual, np.linspace(0, 1, BINS), method="lower"))
+        few_values = len(set(usual)) < BINS
         values = np.where(np.isnan(column), 0, 1 + edges.searchsorted(column) + edges.searchsorted(column, "right"))
     learned = np.random.default_rng(0).random(len(y)) < 0.5
     hits, others = (np.bincount(values[learned & mask], minlength=values.max() + 1) for mask in (rare, ~rare))
-    values, rare = values[~learned], rare[~learned]
+    values = values[~learned]
+    rare = rare[~learned]
     if min(rare.sum(), hits.sum()) < 10:
         return False
     right = (hits / hits.sum() > others / others.sum())[values] == rare
@@ -85,9 +89,10 @@ def _common_values(column: pa.ChunkedArray, most: int) -> list[str]:
     return ranked["values"][:most].to_pylist()
 
 
-def find_extras(tables: dict[Table, pa.Table], y: np.ndarray) -> tuple[list[Extra], list[Extra]]:
+def find_extras(tables: dict[TableName, pa.Table], y: np.ndarray) -> tuple[list[Extra], list[Extra]]:
     """The columns that can serve as features, and those that give the label away."""
-    usable, giveaways = [], []
+    usable = []
+    giveaways = []
     if "item_id" in tables["labels"].column_names:
         # The few items with most labels have enough of them to be learned by name.
         hits = _common_values(tables["labels"]["item_id"], MAX_ITEMS)

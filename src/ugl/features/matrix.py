@@ -10,15 +10,16 @@ from typing import Self
 
 import numpy as np
 import pyarrow as pa
+from pydantic import AliasChoices, Field
 
 from ugl.data.catalog import Level, level_names
 from ugl.data.log import EventLog, Rows, positions
 from ugl.features import affinity
 from ugl.features.counts import target_counts, user_counts
-from ugl.features.extras import Extra, Table
-from ugl.features.popularity import ITEM
-from ugl.features.population import Crowd
-from ugl.lifecycle.tokens import NEVER, SHARD_EVENTS, Tokenizer
+from ugl.features.extras import Extra, TableName
+from ugl.features.popularity import ITEM_ID
+from ugl.features.population import Population
+from ugl.lifecycle.tokens import BLOCK_EVENTS, NEVER, Tokenizer
 from ugl.schema.results import Record
 from ugl.schema.time import DAY, HOUR
 
@@ -49,7 +50,7 @@ class Examples:
         kept = [index for index, name in enumerate(self.names) if not name.startswith(FROM_HISTORY)]
         return self if wanted else replace(self, names=[self.names[i] for i in kept], numbers=self.numbers[:, kept])
 
-    def beside(self, vectors: np.ndarray) -> "Examples":
+    def with_vectors(self, vectors: np.ndarray) -> "Examples":
         names = [*self.names, *(f"vector/{axis}" for axis in range(vectors.shape[1]))]
         return replace(self, names=names, vectors=vectors)
 
@@ -70,18 +71,18 @@ class FeatureSpec(Record):
     actions: list[str]
     levels: list[str]
     extras: list[Extra]
-    crowd_share: float = 1
+    population_share: float = Field(1, validation_alias=AliasChoices("population_share", "crowd_share"))
     """The share of users whose events count toward popularity and similarity."""
 
     @classmethod
     def fit(
-        cls, past: EventLog, cutoff: int, items: pa.Table | None, extras: list[Extra], crowd_share: float = 1
+        cls, past: EventLog, cutoff: int, items: pa.Table | None, extras: list[Extra], population_share: float = 1
     ) -> Self:
         counts = np.bincount(past.action)
         common = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), MAX_ACTIONS)]
         actions = past.actions.take(common).to_pylist() if len(common) > 1 else []
         levels = level_names(items)
-        return cls(cutoff=cutoff, actions=actions, levels=levels, extras=extras, crowd_share=crowd_share)
+        return cls(cutoff=cutoff, actions=actions, levels=levels, extras=extras, population_share=population_share)
 
     @property
     def category_sizes(self) -> list[int]:
@@ -96,7 +97,8 @@ def _assembled(rows: int, groups: dict[str, Iterator[Block]]) -> tuple[list[str]
     """Filled in place, so that only one block at a time exists beside the matrix."""
     heads = {prefix: (which, list(columns)) for prefix, blocks in groups.items() for which, columns in [next(blocks)]}
     names = [prefix + name for prefix, (_, columns) in heads.items() for name, _ in columns]
-    numbers, first = np.empty((rows, len(names)), np.float32), 0
+    numbers = np.empty((rows, len(names)), np.float32)
+    first = 0
     for prefix, blocks in groups.items():
         for which, columns in chain([heads.pop(prefix)], blocks):
             block = np.array([column for _, column in columns], np.float32)
@@ -106,21 +108,24 @@ def _assembled(rows: int, groups: dict[str, Iterator[Block]]) -> tuple[list[str]
 
 
 class Features:
-    """`log` holds the events of the rows' own users, and `crowd` what is known of everyone's."""
+    """`log` holds the events of the rows' own users, and `population` what is known of everyone's."""
 
-    def __init__(self, spec: FeatureSpec, log: EventLog, items: pa.Table | None, crowd: Crowd | None) -> None:
-        self.spec, self.log, self.crowd = spec, log, crowd
+    def __init__(self, spec: FeatureSpec, log: EventLog, items: pa.Table | None, population: Population | None) -> None:
+        self.spec = spec
+        self.log = log
+        self.population = population
         self.actions = dict(zip(spec.actions, positions(pa.array(spec.actions), log.actions), strict=True))
         self.targets = {"item": np.arange(len(log.items))}
         self.targets |= {f"by {name}": Level.of(items, name, log.items).of_item for name in spec.levels}
 
-    def __call__(self, rows: Rows, tables: dict[Table, pa.Table]) -> Examples:
-        spec, groups = self.spec, {"": self._counts(rows)}
-        if rows.item is not None and (crowd := self.crowd):
+    def __call__(self, rows: Rows, tables: dict[TableName, pa.Table]) -> Examples:
+        spec = self.spec
+        groups = {"": self._counts(rows)}
+        if rows.item is not None and (population := self.population):
             item_ids = self.log.items.take(rows.item)
-            for title, level in zip(self.targets, [ITEM, *spec.levels], strict=True):
-                groups[f"all/{title}/"] = crowd.popularity(level, crowd.later, item_ids, rows.ts)
-            groups["affinity/"] = self._affinity(crowd, rows)
+            for title, level in zip(self.targets, [ITEM_ID, *spec.levels], strict=True):
+                groups[f"all/{title}/"] = population.popularity(level, population.later, item_ids, rows.ts)
+            groups["affinity/"] = self._affinity(population, rows)
             clock = [("hour", rows.ts % DAY // HOUR), ("weekday", (rows.ts // DAY + 3) % 7)]
             groups["time/"] = iter([(slice(None), clock)])
         for table in dict.fromkeys(extra.table for extra in spec.extras if extra.values is None):
@@ -130,23 +135,25 @@ class Features:
         return Examples(rows, *_assembled(len(rows), groups), categories.reshape(len(spec.category_sizes), len(rows)).T)
 
     def _counts(self, rows: Rows) -> Iterator[Block]:
-        """Shard by shard, a few at a time, on all cores."""
-        order, first, jobs = np.argsort(rows.user, kind="stable"), 0, []
+        """Block by block, a few at a time, on all cores."""
+        order = np.argsort(rows.user, kind="stable")
+        first = 0
+        jobs = []
         users = rows.user[order]
-        for shard in self.log.shards(SHARD_EVENTS):
-            own = order[slice(*users.searchsorted([first, first + len(shard.users)]))]
+        for block in self.log.blocks(BLOCK_EVENTS):
+            own = order[slice(*users.searchsorted([first, first + len(block.users)]))]
             for start in range(0, len(own), ROWS_AT_ONCE):
                 which = own[start : start + ROWS_AT_ONCE]
-                jobs.append((which, shard, replace(rows[which], user=rows.user[which] - first)))
-            first += len(shard.users)
+                jobs.append((which, block, replace(rows[which], user=rows.user[which] - first)))
+            first += len(block.users)
         with ThreadPoolExecutor(cores := pa.cpu_count()) as pool:
             for start in range(0, len(jobs), 4 * cores):
                 yield from pool.map(lambda job: (job[0], self._own_counts(*job[1:])), jobs[start : start + 4 * cores])
 
     def _own_counts(self, log: EventLog, rows: Rows) -> list[tuple[str, np.ndarray]]:
-        moments, moment = rows.moments()
+        histories, history = rows.distinct_histories()
         columns = [
-            (f"user/{name}", c.astype(np.float32)[moment]) for name, c in user_counts(log, moments, self.actions)
+            (f"user/{name}", c.astype(np.float32)[history]) for name, c in user_counts(log, histories, self.actions)
         ]
         own = () if rows.item is None else target_counts(log, rows, self.targets, self.actions)
         return columns + [(f"own/{name}", column.astype(np.float32)) for name, column in own]
@@ -155,11 +162,11 @@ class Features:
     def _by_item(self) -> Tokenizer:
         return Tokenizer.merging(self.log, self.log.item, NEVER)
 
-    def _affinity(self, crowd: Crowd, rows: Rows) -> Iterator[Block]:
-        for which, snapshot in crowd.snapshots(rows.ts):
+    def _affinity(self, population: Population, rows: Rows) -> Iterator[Block]:
+        for which, similar_items in population.similarities(rows.ts):
             values = np.full((len(which), len(affinity.NAMES)), np.nan, np.float32)
-            if snapshot:
-                place = positions(self.log.items, snapshot.items)
+            if similar_items:
+                place = positions(self.log.items, similar_items.items)
                 for part in np.array_split(np.arange(len(which)), -(-len(which) // ROWS_AT_ONCE)):
-                    values[part] = affinity.affinity(self._by_item, snapshot.similarity, place, rows[which[part]])
+                    values[part] = affinity.affinity(self._by_item, similar_items.similarity, place, rows[which[part]])
             yield which, zip(affinity.NAMES, values.T, strict=True)

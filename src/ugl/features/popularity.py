@@ -19,19 +19,22 @@ from ugl.data.shards.shard import by_name
 from ugl.features.counts import FIRST_USE, RETURN, Columns, novelty
 from ugl.schema.tables import TIME
 
-ITEM = "item_id"
+ITEM_ID = "item_id"
 # What an event can count as; the actions follow.
 ANY, NEW_USER, RETURNING, FIRST_ACTION = range(4)
-LATEST, THIRD_LATEST, EARLIEST = 0, 2, 3
+LAST_SEEN = 0
+THIRD_LAST_SEEN = 2
+FIRST_SEEN = 3
 ROWS_AT_ONCE = 20_000
 
 
 def activity(log: EventLog, keep: np.ndarray) -> pa.Table:
     """The marked events without their users, in no order."""
-    kept, named = np.flatnonzero(keep), pa.DictionaryArray.from_arrays
+    kept = np.flatnonzero(keep)
+    named = pa.DictionaryArray.from_arrays
     return pa.table(
         {
-            ITEM: named(log.item[kept], log.items),
+            ITEM_ID: named(log.item[kept], log.items),
             "action": named(log.action[kept], log.actions),
             "ts": pa.array(log.ts[kept], TIME),
             "novelty": novelty(log)[kept] if len(kept) else np.empty(0, np.int8),
@@ -42,7 +45,7 @@ def activity(log: EventLog, keep: np.ndarray) -> pa.Table:
 def in_time_order(parts: list[pa.Table]) -> pa.Table:
     """Ties are settled by content, so that the order tells nothing of users."""
     events = pa.concat_tables(parts)
-    action, item = (by_name(events[name], lambda names: pc.rank(names).to_numpy()) for name in ("action", ITEM))
+    action, item = (by_name(events[name], lambda names: pc.rank(names).to_numpy()) for name in ("action", ITEM_ID))
     tiebreak = (action * (item.max(initial=0) + 1) + item) * 4 + events["novelty"].to_numpy().astype(np.uint64)
     ts = times(events["ts"])
     order = np.argsort(ts)
@@ -52,13 +55,13 @@ def in_time_order(parts: list[pa.Table]) -> pa.Table:
 
 
 class Tally(NamedTuple):
-    """Per key: sums of faded events as of its latest one, and the clock at its three latest and its earliest."""
+    """Per key: sums of decayed events as of its latest one, and the clock at its three latest and its earliest."""
 
     sums: np.ndarray  # [keys, half-lives, marks]
     clocks: np.ndarray  # [keys, 4], NaN where there is no such event
 
 
-class Stretch(NamedTuple):
+class EventStream(NamedTuple):
     """Events in time order."""
 
     items: pa.Array
@@ -69,8 +72,9 @@ class Stretch(NamedTuple):
     action: np.ndarray  # -1 for one that is not counted by name
 
     @classmethod
-    def of(cls, events: pa.Table, actions: list[str], start: int) -> "Stretch":
-        ts, items = times(events["ts"]), pc.dictionary_encode(events[ITEM]).combine_chunks()
+    def of(cls, events: pa.Table, actions: list[str], start: int) -> "EventStream":
+        ts = times(events["ts"])
+        items = pc.dictionary_encode(events[ITEM_ID]).combine_chunks()
         action = by_name(events["action"], lambda names: positions(names, pa.array(actions, pa.string())))
         kinds = events["novelty"].to_numpy()
         return cls(items.dictionary, ts, start + ts.searchsorted(ts), items.indices.to_numpy(), kinds, action)
@@ -93,21 +97,22 @@ def _sweep(
         while event < seen[row]:
             key = key_of_item[item[event]]
             if key >= 0:
-                elapsed = clock[event] - clocks[key, LATEST]
+                elapsed = clock[event] - clocks[key, LAST_SEEN]
                 for memory, rate in enumerate(rates):
                     if elapsed > 0 and rate:
-                        fade = np.exp(-rate * elapsed)
+                        decay = np.exp(-rate * elapsed)
                         for mark in range(sums.shape[2]):
-                            sums[key, memory, mark] *= fade
+                            sums[key, memory, mark] *= decay
                     sums[key, memory, ANY] += 1
                     sums[key, memory, NEW_USER] += kind[event] == FIRST_USE
                     sums[key, memory, RETURNING] += kind[event] == RETURN
                     sums[key, memory, FIRST_ACTION + action[event]] += action[event] >= 0
                 clocks[key, 2], clocks[key, 1], clocks[key, 0] = clocks[key, 1], clocks[key, 0], clock[event]
                 if np.isnan(elapsed):
-                    clocks[key, EARLIEST] = clock[event]
+                    clocks[key, FIRST_SEEN] = clock[event]
             event += 1
-        found.sums[row], found.clocks[row] = sums[row_key[row]], clocks[row_key[row]]
+        found.sums[row] = sums[row_key[row]]
+        found.clocks[row] = clocks[row_key[row]]
     return found
 
 
@@ -115,41 +120,47 @@ class Popularity:
     """Half-lives are fractions of the number of events in `past`, which ends at the cutoff."""
 
     def __init__(self, past: pa.Table, cutoff: int, actions: list[str], items: pa.Table | None) -> None:
-        self.past, self.cutoff, self.actions, self.items = Stretch.of(past, actions, 0), cutoff, actions, items
+        self.past = EventStream.of(past, actions, 0)
+        self.cutoff = cutoff
+        self.actions = actions
+        self.items = items
         self._at_cutoff: dict[str, tuple[pa.Array, Tally]] = {}
 
-    def after(self, later: pa.Table) -> Stretch:
-        return Stretch.of(later, self.actions, len(self.past.ts))
+    def after(self, later: pa.Table) -> EventStream:
+        return EventStream.of(later, self.actions, len(self.past.ts))
 
     def __call__(
-        self, level: str, later: Stretch, item_ids: pa.Array, ts: np.ndarray
+        self, level: str, later: EventStream, item_ids: pa.Array, ts: np.ndarray
     ) -> Iterator[tuple[np.ndarray, Columns]]:
-        """Some rows at a time, with their columns. `level` is `ITEM`, or a column of the item table."""
+        """Some rows at a time, with their columns. `level` is `ITEM_ID`, or a column of the item table."""
         values = self._values(level, item_ids)
         asked = values.drop_null().unique()
-        key, scale = positions(values, asked), len(self.past.ts)
-        for stretch, among in ((self.past, ts < self.cutoff), (later, ts >= self.cutoff)):
+        key = positions(values, asked)
+        scale = len(self.past.ts)
+        for stream, among in ((self.past, ts < self.cutoff), (later, ts >= self.cutoff)):
             if not len(order := np.flatnonzero(among)[np.argsort(ts[among], kind="stable")]):
                 continue
-            tally = self._blank(level, asked) if stretch is self.past else self._resumed(level, asked)
-            sweep, done = self._sweeper(level, stretch, asked, tally), 0
+            tally = self._blank(level, asked) if stream is self.past else self._resumed(level, asked)
+            sweep = self._sweeper(level, stream, asked, tally)
+            done = 0
             for rows in np.array_split(order, -(-len(order) // ROWS_AT_ONCE)):
-                seen = stretch.ts.searchsorted(ts[rows])
-                found, done = sweep(done, key[rows], seen), int(seen[-1])
-                now = seen if stretch is self.past else scale + seen
-                yield rows, _columns(found, now, _parts(level), scale, level == ITEM, self.actions)
+                seen = stream.ts.searchsorted(ts[rows])
+                found = sweep(done, key[rows], seen)
+                done = int(seen[-1])
+                now = seen if stream is self.past else scale + seen
+                yield rows, _columns(found, now, _parts(level), scale, level == ITEM_ID, self.actions)
 
     def _values(self, level: str, item_ids: pa.Array) -> pa.Array:
-        if level == ITEM or self.items is None:
+        if level == ITEM_ID or self.items is None:
             return item_ids
-        return look_up(self.items.select([ITEM, level]), ITEM, item_ids)[level].cast(pa.string()).combine_chunks()
+        return look_up(self.items.select([ITEM_ID, level]), ITEM_ID, item_ids)[level].cast(pa.string()).combine_chunks()
 
     def _blank(self, level: str, keys: pa.Array) -> Tally:
         """One more row stays blank, and stands for the key -1."""
         shape = len(keys) + 1, len(_parts(level)), FIRST_ACTION + len(self.actions)
         return Tally(np.zeros(shape), np.full((len(keys) + 1, 4), np.nan))
 
-    def _sweeper(self, level: str, over: Stretch, keys: pa.Array, tally: Tally) -> partial[Tally]:
+    def _sweeper(self, level: str, over: EventStream, keys: pa.Array, tally: Tally) -> partial[Tally]:
         rates = np.array([np.log(2) / _half_life(len(self.past.ts), part) for part in _parts(level)])
         return partial(_sweep, tally, rates, over[2:], positions(self._values(level, over.items), keys))
 
@@ -165,8 +176,8 @@ class Popularity:
 
 
 def _parts(level: str) -> tuple[int, ...]:
-    """A half-life is such a part of the past; 0 stands for no fading."""
-    return (0, 30, 4, 16, 64, 256, 1024, 4096, 500) if level == ITEM else (0, 30, 4, 16, 64)
+    """A half-life is such a part of the past; 0 stands for no decay."""
+    return (0, 30, 4, 16, 64, 256, 1024, 4096, 500) if level == ITEM_ID else (0, 30, 4, 16, 64)
 
 
 def _half_life(scale: int, part: int) -> float:
@@ -176,29 +187,31 @@ def _half_life(scale: int, part: int) -> float:
 def _columns(
     found: Tally, now: np.ndarray, parts: tuple[int, ...], scale: int, finest: bool, actions: list[str]
 ) -> Columns:
-    idle = np.nan_to_num(now - found.clocks[:, LATEST])
-    fades = {part: np.exp(-np.log(2) / _half_life(scale, part) * idle) for part in parts}
+    idle = np.nan_to_num(now - found.clocks[:, LAST_SEEN])
+    decays = {part: np.exp(-np.log(2) / _half_life(scale, part) * idle) for part in parts}
 
-    def faded(part: int, mark: int = ANY) -> np.ndarray:
-        return found.sums[:, parts.index(part), mark] * fades[part]
+    def decayed(part: int, mark: int = ANY) -> np.ndarray:
+        return found.sums[:, parts.index(part), mark] * decays[part]
 
-    users, previous = faded(0, NEW_USER), faded(0) / (now + 1)
+    users = decayed(0, NEW_USER)
+    previous = decayed(0) / (now + 1)
     yield "share", previous * scale
     yield "user_share", users / (now + 1) * scale
-    yield "return_rate", faded(0, RETURNING) / (users + 5)
-    yield "events_a_user", faded(0) / (users + 5)
-    for name, which in {"age": LATEST, "age_3": THIRD_LATEST, "tenure": EARLIEST}.items() if finest else ():
+    yield "return_rate", decayed(0, RETURNING) / (users + 5)
+    yield "events_a_user", decayed(0) / (users + 5)
+    for name, which in {"age": LAST_SEEN, "age_3": THIRD_LAST_SEEN, "tenure": FIRST_SEEN}.items() if finest else ():
         yield name, now - found.clocks[:, which]
     for power in range(1, 7 if finest else 4):
-        half_life, count = _half_life(scale, 4**power), faded(4**power)
-        # All events' faded count, near enough: it keeps the log's first weeks comparable.
+        half_life = _half_life(scale, 4**power)
+        count = decayed(4**power)
+        # All events' decayed count, near enough: it keeps the log's first weeks comparable.
         mass = half_life / np.log(2) * -np.expm1(-np.log(2) * (now + 1) / half_life)
-        yield f"faded_{power}", count / mass * half_life
+        yield f"decayed_{power}", count / mass * half_life
         yield f"trend_{power}", (count + 1) / (previous * mass + 1)
         previous = count / mass
-    totals = {part: faded(part) + 3 for part in ((30, 500) if finest else (30,))}
-    yield "return_share", faded(30, RETURNING) / totals[30]
+    totals = {part: decayed(part) + 3 for part in ((30, 500) if finest else (30,))}
+    yield "return_share", decayed(30, RETURNING) / totals[30]
     for mark, name in enumerate(actions, FIRST_ACTION):
-        yield f"{name}/per_user", faded(0, mark) / (users + 5)
+        yield f"{name}/per_user", decayed(0, mark) / (users + 5)
         for part, total in totals.items():
-            yield f"{name}/share_{part}", faded(part, mark) / total
+            yield f"{name}/share_{part}", decayed(part, mark) / total

@@ -21,10 +21,11 @@ from ugl.features.popularity import Popularity, activity, in_time_order
 from ugl.lifecycle.tokens import NEVER, Tokenizer
 from ugl.schema.time import instant
 
-SNAPSHOTS, SNAPSHOT_SHRINK = 10, 0.8
+REFITS = 10
+REFIT_SHRINK = 0.8
 
 
-class Snapshot(NamedTuple):
+class ItemSimilarity(NamedTuple):
     """Row i of the similarity's arrays is about `items[i]`."""
 
     items: pa.Array
@@ -32,16 +33,16 @@ class Snapshot(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Population:
-    """What a scorer keeps of the crowd's events before its cutoff. It names no user."""
+class PopulationState:
+    """What a scorer keeps of the population's events before its cutoff. It names no user."""
 
     activity: pa.Table
-    snapshot: Snapshot
+    similar_items: ItemSimilarity
 
     def save(self, folder: Path) -> None:
         # Compacted, or the file would list names that first occur after the cutoff.
         pq.write_table(compact(self.activity), folder / "activity.parquet", compression="zstd", store_schema=False)
-        items, similarity = self.snapshot
+        items, similarity = self.similar_items
         pq.write_table(pa.table({"item_id": items}), folder / "similar-items.parquet")
         save_file(similarity._replace(item=np.arange(len(items)))._asdict(), folder / "similarity.safetensors")
 
@@ -50,13 +51,15 @@ class Population:
         items = pq.ParquetFile(folder / "similar-items.parquet").read()["item_id"].combine_chunks()
         return cls(
             pq.ParquetFile(folder / "activity.parquet", read_dictionary=["item_id", "action"]).read(),
-            Snapshot(items, Similarity(**load_file(folder / "similarity.safetensors"))),
+            ItemSimilarity(items, Similarity(**load_file(folder / "similarity.safetensors"))),
         )
 
 
-class LoggedCrowd:
+class LoggedPopulation:
     def __init__(self, log: EventLog, cutoff: int, actions: list[str], items: pa.Table | None) -> None:
-        self.log, self.cutoff, self._fitted = log, cutoff, dict[int, Snapshot]()
+        self.log = log
+        self.cutoff = cutoff
+        self._fitted = dict[int, ItemSimilarity]()
         events = in_time_order([activity(log, np.ones(len(log), bool))])
         self._past = events[: np.count_nonzero(log.ts < cutoff)]
         self.popularity = Popularity(self._past, cutoff, actions, items)
@@ -66,42 +69,43 @@ class LoggedCrowd:
     def _by_item(self) -> Tokenizer:
         return Tokenizer.merging(self.log, self.log.item, NEVER)
 
-    def _snapshot(self, moment: int) -> Snapshot:
+    def _similar_items(self, moment: int) -> ItemSimilarity:
         if moment not in self._fitted:
             similarity = fit_similarity(self._by_item, moment)
-            self._fitted[moment] = Snapshot(self.log.items.take(similarity.item), similarity)
+            self._fitted[moment] = ItemSimilarity(self.log.items.take(similarity.item), similarity)
         return self._fitted[moment]
 
-    def snapshots(self, ts: np.ndarray) -> Iterator[tuple[np.ndarray, Snapshot | None]]:
+    def similarities(self, ts: np.ndarray) -> Iterator[tuple[np.ndarray, ItemSimilarity | None]]:
         """A training row is judged by similarities from before its own time, or it would meet its own outcome."""
         past = self.popularity.past.ts
-        edges = past[(len(past) * SNAPSHOT_SHRINK ** np.arange(SNAPSHOTS, 0, -1)).astype(int)]
+        edges = past[(len(past) * REFIT_SHRINK ** np.arange(REFITS, 0, -1)).astype(int)]
         edges = np.r_[edges[edges > past[0]], self.cutoff]
         latest = edges.searchsorted(ts, "right") - 1
         for index in np.unique(latest):
-            yield np.flatnonzero(latest == index), self._snapshot(int(edges[index])) if index >= 0 else None
+            yield np.flatnonzero(latest == index), self._similar_items(int(edges[index])) if index >= 0 else None
 
-    def population(self) -> Population:
-        return Population(self._past, self._snapshot(self.cutoff))
+    def state(self) -> PopulationState:
+        return PopulationState(self._past, self._similar_items(self.cutoff))
 
 
-class StoredCrowd:
+class StoredPopulation:
     """The stored past, continued by the events from the cutoff on. The same share of users counts in both."""
 
-    def __init__(self, stored: Population, popularity: Popularity, events: ShardedLog, share: float) -> None:
+    def __init__(self, stored: PopulationState, popularity: Popularity, events: ShardedLog, share: float) -> None:
         def since_cutoff(shard: pa.Table) -> pa.Table:
             is_later = pc.any(pc.greater_equal(shard["ts"], instant(popularity.cutoff))).as_py()
             log = EventLog.of(sampled(shard, share) if is_later else shard[:0])
             return activity(log, log.ts >= popularity.cutoff)
 
-        self._stored, self.popularity = stored, popularity
+        self._stored = stored
+        self.popularity = popularity
         self.later = popularity.after(in_time_order([since_cutoff(shard) for shard in events]))
 
-    def snapshots(self, ts: np.ndarray) -> Iterator[tuple[np.ndarray, Snapshot | None]]:
-        yield np.arange(len(ts)), self._stored.snapshot
+    def similarities(self, ts: np.ndarray) -> Iterator[tuple[np.ndarray, ItemSimilarity | None]]:
+        yield np.arange(len(ts)), self._stored.similar_items
 
-    def population(self) -> Population:
+    def state(self) -> PopulationState:
         return self._stored
 
 
-Crowd: TypeAlias = LoggedCrowd | StoredCrowd
+Population: TypeAlias = LoggedPopulation | StoredPopulation

@@ -12,11 +12,12 @@ from ugl.data.segments import group_order, kernel, search_segments
 
 
 @kernel
-def _fade(
+def _decay(
     clock: np.ndarray, offsets: np.ndarray, values: np.ndarray, half_life: float, last: np.ndarray, now: np.ndarray
 ) -> np.ndarray:
     # Summed key by key, so that not even a rounding error depends on another key or a later event.
-    running, rate = values.astype(np.float64), np.log(2) / half_life
+    running = values.astype(np.float64)
+    rate = np.log(2) / half_life
     for key in range(len(offsets) - 1):
         for e in range(offsets[key] + 1, offsets[key + 1]):
             elapsed = clock[e] - clock[e - 1]
@@ -95,8 +96,8 @@ class Timelines:
     def age(self, places: int | np.ndarray = 1) -> np.ndarray:
         return self.now - self.back(self.clock, places)
 
-    def faded(self, half_life: float = np.inf, values: np.ndarray | None = None) -> np.ndarray:
+    def decayed(self, half_life: float = np.inf, values: np.ndarray | None = None) -> np.ndarray:
         """The sum of `values` (by default, the count), each halved for every `half_life` of its age."""
         values = np.ones(len(self.clock)) if values is None else np.asarray(values, np.float64)
         last = np.where(self.count > 0, self.end - 1, -1)
-        return _fade(self.clock, self.offsets, values, float(half_life), last, self.now)
+        return _decay(self.clock, self.offsets, values, float(half_life), last, self.now)

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ugl.config.serving import ServingConfig
-from ugl.feature_repo.views import as_of_of
+from ugl.feature_repo.views import published_as_of
 from ugl.integrations.feast.publisher import Publisher
 from ugl.integrations.feast.stores import failures_explained
 from ugl.integrations.mlflow.registry import Registry, digest
@@ -37,8 +37,9 @@ def make_champion(
     """Without a config, with the settings that the version was trained with."""
     info = BundleInfo.read(encoder_bundle(publisher, registry, version))
     config = config or info.config.serving
-    view, before = publisher.prepare(version, config), registry.champion()
-    if (served := publisher.served()) and as_of_of(view) < served.as_of:
+    view = publisher.prepare(version, config)
+    before = registry.champion()
+    if (served := publisher.served()) and published_as_of(view) < served.as_of:
         log.warning("Version %d's values are older than those it replaces. `ugl refresh` renews them.", version)
     publisher.check_lock()
     try:
@@ -58,7 +59,8 @@ def make_champion(
 
 def roll_back(publisher: Publisher, registry: Registry) -> None:
     """Feast's record says where to, so that repeating a killed rollback finishes it and goes no further."""
-    champions, alias = publisher.champions, registry.champion()
+    champions = publisher.champions
+    alias = registry.champion()
     if champions and alias not in champions[:2]:
         # A promotion was cut short, and that is what to undo.
         make_champion(publisher, registry, champions[0])

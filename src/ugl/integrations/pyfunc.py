@@ -48,7 +48,8 @@ class EncoderModel(PythonModel):
         self.encoder = UserEncoder.load(Path(context.artifacts["encoder"]))
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
-        config, as_of = self.encoder.info.config.input, (params or {}).get("as_of")
+        config = self.encoder.info.config.input
+        as_of = (params or {}).get("as_of")
         events = read_events(model_input, config)
         return self.encoder.embed(events, parse_time(as_of, config) if as_of else default_as_of(events)).to_pandas()
 
@@ -62,7 +63,8 @@ class ScorerModel(PythonModel):
         self.scorer = Scorer.load(Path(context.artifacts["scorer"]))
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
-        config, record = self.scorer.info.config.input, model_input[RECORD]
+        config = self.scorer.info.config.input
+        record = model_input[RECORD]
         if not record.isin(["event", "row"]).all():
             raise InputError(f"`{RECORD}` must be 'event' for the history or 'row' for what is to be scored.")
         events = model_input[record == "event"].filter(["user_id", "ts", *EVENT_LAYOUT.optional])

@@ -28,11 +28,25 @@ def _describe(
 ) -> np.ndarray:
     """One row per profile field, in their order, with ages in microseconds and names as codes."""
     out = np.zeros((11, len(first)), np.int64)
-    last_seen, tenure, total, events_7d, events_30d = out[0], out[1], out[2], out[3], out[4]
-    days_7d, days_30d, active, lost, top, stage = out[5], out[6], out[7], out[8], out[9], out[10]
-    uses, alive = np.zeros(items, np.int64), np.zeros(items, np.bool_)
+    last_seen = out[0]
+    tenure = out[1]
+    total = out[2]
+    events_7d = out[3]
+    events_30d = out[4]
+    days_7d = out[5]
+    days_30d = out[6]
+    active = out[7]
+    lost = out[8]
+    top = out[9]
+    stage = out[10]
+    uses = np.zeros(items, np.int64)
+    alive = np.zeros(items, np.bool_)
     for row in range(len(first)):
-        previous_day, most, lately, earlier, returned = -1, 0, 0, 0, False
+        previous_day = -1
+        most = 0
+        lately = 0
+        earlier = 0
+        returned = False
         for e in range(first[row], end[row]):
             age = as_of[row] - ts[e]
             day = (age - 1) // DAY
@@ -47,15 +61,18 @@ def _describe(
             uses[item[e]] += 1
             alive[item[e]] |= age <= lost_after[e]
             if uses[item[e]] >= most:
-                most, top[row] = uses[item[e]], item[e]
+                most = uses[item[e]]
+                top[row] = item[e]
         for code in item[first[row] : end[row]]:
             if uses[code]:
                 active[row] += alive[code]
                 lost[row] += not alive[code]
-                uses[code], alive[code] = 0, False
+                uses[code] = 0
+                alive[code] = False
         total[row] = end[row] - first[row]
         if total[row]:
-            last_seen[row], tenure[row] = as_of[row] - ts[end[row] - 1], as_of[row] - ts[first[row]]
+            last_seen[row] = as_of[row] - ts[end[row] - 1]
+            tenure[row] = as_of[row] - ts[first[row]]
         if tenure[row] <= silence_after:
             stage[row] = NEW
         elif not lately:
@@ -85,5 +102,5 @@ def profile_table(events: pa.Table, as_of: datetime, config: LifecycleConfig) ->
 
 def profile_rows(events: pa.Table, rows: pa.Table, config: LifecycleConfig) -> pa.Table:
     log = EventLog.of(events, rows)
-    moments, place = log.rows(rows).moments()
-    return profiles(log, moments, config).take(place)
+    histories, place = log.rows(rows).distinct_histories()
+    return profiles(log, histories, config).take(place)

@@ -21,7 +21,7 @@ KINDS = ("action", "lost", "silence")
 ACTION, LOST, SILENCE = range(3)
 NEVER = 2**62  # a gap that no log holds
 NO_MERGING = -1
-SHARD_EVENTS = 250_000  # few enough for a shard's arrays to stay in the processor's cache
+BLOCK_EVENTS = 250_000  # few enough for a block's arrays to stay in the processor's cache
 
 
 class Tokens(NamedTuple):
@@ -49,11 +49,13 @@ def _link(offsets: np.ndarray, ts: np.ndarray, key: np.ndarray, keys: int, merge
     latest = np.full(keys, -1, np.int32)
     for user in range(len(offsets) - 1):
         for event in range(offsets[user], offsets[user + 1]):
-            previous, latest[key[event]] = latest[key[event]], event
+            previous = latest[key[event]]
+            latest[key[event]] = event
             if previous >= offsets[user]:
                 runs.following[previous] = event
                 if ts[event] - ts[previous] <= merge_gap:
-                    runs.first[event], runs.count[event] = runs.first[previous], runs.count[previous] + 1
+                    runs.first[event] = runs.first[previous]
+                    runs.count[event] = runs.count[previous] + 1
     return runs
 
 
@@ -72,8 +74,12 @@ def _tokenize(
     """Walk each history backwards. A link to an event at or after the row's time counts as no link."""
     room = 3 * (end - first)
     size = np.minimum(room, limit).sum() + (room.max() if len(room) else 0)
-    offsets, event, kind = np.zeros(len(first) + 1, np.int64), np.empty(size, np.int32), np.empty(size, np.int8)
-    start, stop, freq = np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size, np.int32)
+    offsets = np.zeros(len(first) + 1, np.int64)
+    event = np.empty(size, np.int32)
+    kind = np.empty(size, np.int8)
+    start = np.empty(size, np.int64)
+    stop = np.empty(size, np.int64)
+    freq = np.empty(size, np.int32)
     for row in range(len(first)):
         base = at = offsets[row]
         oldest = -NEVER
@@ -84,15 +90,27 @@ def _tokenize(
             following = runs.following[e]
             seen = following < end[row]
             if not seen or runs.first[following] != runs.first[e]:
-                event[at], kind[at], start[at], stop[at], freq[at] = e, ACTION, ts[runs.first[e]], ts[e], runs.count[e]
+                event[at] = e
+                kind[at] = ACTION
+                start[at] = ts[runs.first[e]]
+                stop[at] = ts[e]
+                freq[at] = runs.count[e]
                 at += 1
             resumed = ts[following] if seen else as_of[row]
             if resumed - ts[e] > lost_after[e]:
-                event[at], kind[at], start[at], stop[at], freq[at] = e, LOST, ts[e] + lost_after[e], resumed, 0
+                event[at] = e
+                kind[at] = LOST
+                start[at] = ts[e] + lost_after[e]
+                stop[at] = resumed
+                freq[at] = 0
                 at += 1
             resumed = ts[e + 1] if e + 1 < end[row] else as_of[row]
             if resumed - ts[e] > silence_after:
-                event[at], kind[at], start[at], stop[at], freq[at] = e, SILENCE, ts[e] + silence_after, resumed, 0
+                event[at] = e
+                kind[at] = SILENCE
+                start[at] = ts[e] + silence_after
+                stop[at] = resumed
+                freq[at] = 0
                 at += 1
             if at - base >= limit and oldest == -NEVER:
                 oldest = ts[e]
@@ -100,13 +118,11 @@ def _tokenize(
             recency = np.where(kind[base:at] == ACTION, stop[base:at], start[base:at])
             at = base
             for old in base + np.sort(np.argsort(-recency, kind="mergesort")[:limit]):
-                event[at], kind[at], start[at], stop[at], freq[at] = (
-                    event[old],
-                    kind[old],
-                    start[old],
-                    stop[old],
-                    freq[old],
-                )
+                event[at] = event[old]
+                kind[at] = kind[old]
+                start[at] = start[old]
+                stop[at] = stop[old]
+                freq[at] = freq[old]
                 at += 1
         offsets[row + 1] = at
     total = offsets[-1]
@@ -142,7 +158,8 @@ class Tokenizer:
     @classmethod
     def lifecycle(cls, log: EventLog, config: LifecycleConfig) -> Self:
         runs = cls.merging(log, log.pair, span(config.merge_gap_days)).runs
-        lost_after, silence_after = lost_thresholds(log, config), span(config.silence_after_days)
+        lost_after = lost_thresholds(log, config)
+        silence_after = span(config.silence_after_days)
         return cls(log, runs, lost_after, silence_after, int(lost_after.max(initial=silence_after)))
 
     def __call__(self, rows: Rows, limit: int = NEVER, since: np.ndarray | None = None) -> Tokens:
@@ -160,8 +177,10 @@ def _token_batch(log: EventLog, as_of: int, config: LifecycleConfig) -> pa.Recor
     tokens = Tokenizer.lifecycle(log, config)(rows)
     tiebreak = tokens.kind * np.int64(len(log.actions) * len(log.items)) + log.pair[tokens.event]
     order = sort_segments(tokens.offsets, tokens.start, tiebreak)
-    event, kind = tokens.event[order], tokens.kind[order]
-    named, silent = pa.DictionaryArray.from_arrays, kind == SILENCE
+    event = tokens.event[order]
+    kind = tokens.kind[order]
+    named = pa.DictionaryArray.from_arrays
+    silent = kind == SILENCE
     return pa.record_batch(
         {
             "user_id": named(np.repeat(rows.user, np.diff(tokens.offsets)), log.users),
@@ -182,7 +201,7 @@ def token_parts(events: pa.Table, as_of: datetime, config: LifecycleConfig) -> I
     """
     tokenize = partial(_token_batch, as_of=micros(as_of), config=config)
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        yield from map(pa.table, pool.map(tokenize, EventLog.of(events).shards(SHARD_EVENTS)))
+        yield from map(pa.table, pool.map(tokenize, EventLog.of(events).blocks(BLOCK_EVENTS)))
 
 
 def token_table(events: pa.Table, as_of: datetime, config: LifecycleConfig) -> pa.Table:

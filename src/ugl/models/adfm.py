@@ -13,14 +13,16 @@ from ugl.features.matrix import Examples
 from ugl.models.attention import Links, mix, scores, softmax
 from ugl.models.behaviours import BUCKETS, Behaviours, highest, long_history, short_history
 from ugl.models.devices import tensor
-from ugl.models.embeddings import Table
+from ugl.models.embeddings import EmbeddingSum
 from ugl.models.layers import mlp, pick
 from ugl.models.ranker import Network, log_loss
 from ugl.models.vocabulary import CodedLog
 from ugl.schema.time import span
 
-HEADS, SELECTOR_EVERY = 2, 4
-EXPLORATION, EXPLORATION_HALF_LIFE = 0.3, 40
+HEADS = 2
+SELECTOR_EVERY = 4
+EXPLORATION = 0.3
+EXPLORATION_HALF_LIFE = 40
 
 
 class Shelf(NamedTuple):
@@ -49,8 +51,10 @@ class Selector(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.own, self.context = nn.Linear(width, width), nn.Linear(width, width)
-        self.attend, self.gate = nn.Linear(width, 1), nn.Linear(width, 1)
+        self.own = nn.Linear(width, width)
+        self.context = nn.Linear(width, width)
+        self.attend = nn.Linear(width, 1)
+        self.gate = nn.Linear(width, 1)
         nn.init.zeros_(self.gate.weight)  # no group starts with an advantage
         nn.init.zeros_(self.gate.bias)
 
@@ -66,7 +70,8 @@ class Attention(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.query, self.key = nn.Linear(width, width), nn.Linear(width, width)
+        self.query = nn.Linear(width, width)
+        self.key = nn.Linear(width, width)
         self.same_bonus = nn.Parameter(torch.tensor([6.0, 0.0]))
         # What a head attends to when nothing fits; the first looks for matches alone.
         self.nothing = nn.Parameter(torch.tensor([6.0, 0.0]))
@@ -87,7 +92,8 @@ class Attention(nn.Module):
 class Extractor(nn.Module):
     def __init__(self, width: int, levels: int) -> None:
         super().__init__()
-        self.attention, self.project = Attention(width), nn.Linear(levels * (2 * width + HEADS), 256)
+        self.attention = Attention(width)
+        self.project = nn.Linear(levels * (2 * width + HEADS), 256)
         self.head = nn.Sequential(nn.SiLU(), mlp(256, 128, 64, 1))
 
     def forward(self, context: Tensor, shelf: Shelf, asked: Candidates) -> Tensor:
@@ -99,12 +105,15 @@ class Adfm(Network):
         self, vocabulary_size: int, levels: int, numbers: int, category_sizes: list[int], config: AdfmConfig
     ) -> None:
         super().__init__(numbers, category_sizes, 256)
-        self.config, self.levels, width = config, levels, config.width
-        self.table = Table(vocabulary_size + 2 * BUCKETS, width)
+        self.config = config
+        self.levels = levels
+        width = config.width
+        self.table = EmbeddingSum(vocabulary_size + 2 * BUCKETS, width)
         self.short = Attention(width)
         self.project = nn.Linear(levels * (3 * width + HEADS), 256)
         self.selector = Selector(width)
-        self.interest, self.adversary = Extractor(width, levels), Extractor(width, levels)
+        self.interest = Extractor(width, levels)
+        self.adversary = Extractor(width, levels)
 
     def steps_for(self, updates: int) -> int:
         return updates + updates // (SELECTOR_EVERY - 1) * (self.config.selection == "learned")
@@ -128,18 +137,19 @@ class Adfm(Network):
         return Shelf(which.searchsorted(groups.offsets), groups.value[which], vectors)
 
     def select(
-        self, coded: CodedLog, moments: Rows, step: int = 0, rng: np.random.Generator | None = None
+        self, coded: CodedLog, histories: Rows, step: int = 0, rng: np.random.Generator | None = None
     ) -> tuple[Behaviours, Tensor, np.ndarray]:
         """The long history's groups, the gate of each, and a mark on those that are kept."""
         config = self.config
         tokenizers = coded.groups if config.aggregate else [coded.events] * self.levels
-        groups = long_history(coded, tokenizers, moments, config.max_groups)
+        groups = long_history(coded, tokenizers, histories, config.max_groups)
         if config.selection == "learned":
             with torch.no_grad():
                 vectors = self.table(groups.codes, 4)
             with torch.set_grad_enabled(self._selects_at(step)):
                 logits = self.selector(vectors, groups)
-            gate, key = logits.sigmoid(), logits.detach().cpu().numpy()
+            gate = logits.sigmoid()
+            key = logits.detach().cpu().numpy()
             if rng:
                 # A group that is never kept could never show its worth. Later steps must see what scoring will.
                 spread = EXPLORATION * 0.5 ** (step / EXPLORATION_HALF_LIFE)
@@ -154,18 +164,20 @@ class Adfm(Network):
         self, coded: CodedLog, examples: Examples, step: int, rng: np.random.Generator | None
     ) -> tuple[Tensor, tuple[Tensor, np.ndarray] | None]:
         """The main logits; with `rng`, also the twin's, and the rows that have leftovers for it."""
-        config, item, rows = self.config, examples.rows.item, len(examples)
-        moments, place = examples.rows.moments()
+        config = self.config
+        item = examples.rows.item
+        rows = len(examples)
+        histories, place = examples.rows.distinct_histories()
         asked = Candidates(
-            (place[:, None] + np.arange(self.levels) * len(moments)).ravel(),
+            (place[:, None] + np.arange(self.levels) * len(histories)).ravel(),
             np.column_stack([level.of_item[item] for level in coded.levels]).ravel(),
             self.table(coded.candidate[item].reshape(-1, 1), 4),
         )
-        recent = short_history(coded, moments, config.short_events, span(config.short_days))
+        recent = short_history(coded, histories, config.short_events, span(config.short_days))
         short = self.short(self._shelve(recent), asked).view(rows, -1)
         context = self.tabular(examples) + self.project(torch.cat([short, asked.vectors.view(rows, -1)], 1))
 
-        groups, gate, kept = self.select(coded, moments, step, rng)
+        groups, gate, kept = self.select(coded, histories, step, rng)
         shelf = self._pooled(groups) if config.selection == "none" else self._gated(groups, np.flatnonzero(kept), gate)
         logits = self.interest(context, shelf, asked) + self.prior
         if not (rng and config.selection == "learned" and config.adversary) or kept.all():
@@ -179,7 +191,8 @@ class Adfm(Network):
 
     def _pooled(self, groups: Behaviours) -> Shelf:
         """The ablation's baseline: each level's mean, with no selection."""
-        vectors, filled = self.table(groups.codes, 4), np.flatnonzero(np.diff(groups.offsets))
+        vectors = self.table(groups.codes, 4)
+        filled = np.flatnonzero(np.diff(groups.offsets))
         means = pick(_segment_means(vectors.new_zeros(len(vectors), 1), vectors, groups.offsets), filled)
         return Shelf(filled.searchsorted(np.arange(len(groups.offsets))), np.full(len(filled), -1), means)
 

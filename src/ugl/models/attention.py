@@ -24,7 +24,8 @@ class Links(NamedTuple):
     @classmethod
     def to(cls, key_offsets: np.ndarray, segment: np.ndarray) -> "Links":
         """From each query to all keys of its segment."""
-        first, offsets = key_offsets[segment], np.zeros(len(segment) + 1, np.int64)
+        first = key_offsets[segment]
+        offsets = np.zeros(len(segment) + 1, np.int64)
         np.cumsum(key_offsets[segment + 1] - first, out=offsets[1:])
         return cls(first, offsets)
 
@@ -46,7 +47,8 @@ def _matches(links: Links, of_query: np.ndarray, of_key: np.ndarray) -> np.ndarr
 def _dots(links: Links, queries: np.ndarray, keys: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
     out = np.empty((links.offsets[-1], keys.shape[1]), np.float32)
     for query, first in enumerate(links.first):
-        start, stop = links.offsets[query], links.offsets[query + 1]
+        start = links.offsets[query]
+        stop = links.offsets[query + 1]
         for head in range(keys.shape[1]):
             asking = load(queries, query, head, size)
             for link in range(start, stop):
@@ -58,7 +60,8 @@ def _dots(links: Links, queries: np.ndarray, keys: np.ndarray, size: tuple[int, 
 def _onto_queries(links: Links, weights: np.ndarray, keys: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
     out = np.empty((len(links.first), *keys.shape[1:]), np.float32)
     for query, first in enumerate(links.first):
-        start, stop = links.offsets[query], links.offsets[query + 1]
+        start = links.offsets[query]
+        stop = links.offsets[query + 1]
         for head in range(keys.shape[1]):
             total = zeros(size)
             for link in range(start, stop):
@@ -71,7 +74,8 @@ def _onto_queries(links: Links, weights: np.ndarray, keys: np.ndarray, size: tup
 def _onto_keys(links: Links, weights: np.ndarray, queries: np.ndarray, keys: int, size: tuple[int, ...]) -> np.ndarray:
     out = np.zeros((keys, *queries.shape[1:]), np.float32)
     for query, first in enumerate(links.first):
-        start, stop = links.offsets[query], links.offsets[query + 1]
+        start = links.offsets[query]
+        stop = links.offsets[query + 1]
         for head in range(queries.shape[1]):
             asking = load(queries, query, head, size)
             for link in range(start, stop):
@@ -83,7 +87,8 @@ def _onto_keys(links: Links, weights: np.ndarray, queries: np.ndarray, keys: int
 @kernel
 def _less_top(offsets: np.ndarray, logits: np.ndarray, floor: float) -> tuple[np.ndarray, np.ndarray]:
     """The logits and, per query, the floor, each less the query's highest."""
-    out, floors = np.empty_like(logits), np.empty((len(offsets) - 1, logits.shape[1]), np.float32)
+    out = np.empty_like(logits)
+    floors = np.empty((len(offsets) - 1, logits.shape[1]), np.float32)
     for query in range(len(floors)):
         own = range(np.uint64(offsets[query]), np.uint64(offsets[query + 1]))
         for head in range(logits.shape[1]):
@@ -187,9 +192,11 @@ def mix(weights: Tensor, values: Tensor, links: Links) -> Tensor:
 
 def fused_self_attention(queries: Tensor, keys: Tensor, values: Tensor, offsets: np.ndarray) -> Tensor:
     """The three steps at once, for a GPU: on jagged tensors, torch picks a variable-length flash kernel."""
-    bounds, lengths = moved(offsets, keys.device), np.diff(offsets)
+    bounds = moved(offsets, keys.device)
+    lengths = np.diff(offsets)
     # Given these, torch need not wait for the device to work them out.
-    shortest, longest = int(lengths.min()), int(lengths.max())
+    shortest = int(lengths.min())
+    longest = int(lengths.max())
     queries, keys, values = (
         torch.nested.nested_tensor_from_jagged(flat, bounds, min_seqlen=shortest, max_seqlen=longest).transpose(1, 2)
         for flat in (queries, keys, values)

@@ -12,8 +12,8 @@ from ugl.lifecycle.tokens import SILENCE, Tokens
 from ugl.models.vocabulary import FIRST_KIND, SUMMARY, CodedLog
 from ugl.schema.time import MINUTE
 
-KIND, ACTION, SOURCE, ITEM = range(4)  # columns of `codes`; the item's levels follow
-START, END, DURATION, FREQ = range(4)  # columns of `numbers`
+KIND_FIELD, ACTION_FIELD, SOURCE_FIELD, ITEM_FIELD = range(4)  # columns of `codes`; the item's levels follow
+START_FIELD, END_FIELD, DURATION_FIELD, FREQ_FIELD = range(4)  # columns of `numbers`
 
 
 def age_scale(age: np.ndarray) -> np.ndarray:
@@ -35,22 +35,27 @@ def _slots(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Codes, unscaled numbers and events. `names` and `item` turn the log's `columns` into embedding rows."""
     slots = len(tokens.event) + len(as_of)
-    codes, numbers = np.zeros((slots, ITEM + item.shape[1]), np.int64), np.zeros((slots, 4), np.float32)
+    codes = np.zeros((slots, ITEM_FIELD + item.shape[1]), np.int64)
+    numbers = np.zeros((slots, 4), np.float32)
     events = np.full(slots, -1)
     for row, now in enumerate(as_of):
-        codes[tokens.offsets[row] + row, KIND] = SUMMARY
+        codes[tokens.offsets[row] + row, KIND_FIELD] = SUMMARY
         for token in range(tokens.offsets[row], tokens.offsets[row + 1]):
-            slot, event, start, end = token + row + 1, tokens.event[token], tokens.start[token], tokens.end[token]
-            events[slot], codes[slot, KIND], numbers[slot, FREQ] = (
-                event,
-                FIRST_KIND + tokens.kind[token],
-                tokens.freq[token],
-            )
-            numbers[slot, START], numbers[slot, END], numbers[slot, DURATION] = now - start, now - end, end - start
+            slot = token + row + 1
+            event = tokens.event[token]
+            start = tokens.start[token]
+            end = tokens.end[token]
+            events[slot] = event
+            codes[slot, KIND_FIELD] = FIRST_KIND + tokens.kind[token]
+            numbers[slot, FREQ_FIELD] = tokens.freq[token]
+            numbers[slot, START_FIELD] = now - start
+            numbers[slot, END_FIELD] = now - end
+            numbers[slot, DURATION_FIELD] = end - start
             if tokens.kind[token] != SILENCE:
-                codes[slot, ACTION], codes[slot, SOURCE] = names[0][columns[0][event]], names[1][columns[1][event]]
+                codes[slot, ACTION_FIELD] = names[0][columns[0][event]]
+                codes[slot, SOURCE_FIELD] = names[1][columns[1][event]]
                 for level in range(item.shape[1]):
-                    codes[slot, ITEM + level] = item[columns[2][event], level]
+                    codes[slot, ITEM_FIELD + level] = item[columns[2][event], level]
     return codes, numbers, events
 
 
@@ -65,11 +70,13 @@ class TokenBatch:
 
     @classmethod
     def of(cls, coded: CodedLog, rows: Rows) -> Self:
-        log, tokens = coded.log, coded.tokens(rows, coded.config.encoder.max_tokens)
-        columns, names = (log.action, log.source, log.item), (coded.action, coded.source)
+        log = coded.log
+        tokens = coded.tokens(rows, coded.config.encoder.max_tokens)
+        columns = (log.action, log.source, log.item)
+        names = (coded.action, coded.source)
         codes, raw, event = _slots(tokens, rows.ts, columns, names, coded.item)
         numbers = age_scale(raw)
-        numbers[:, FREQ] = count_scale(raw[:, FREQ])
+        numbers[:, FREQ_FIELD] = count_scale(raw[:, FREQ_FIELD])
         return cls(codes, numbers, event, tokens.offsets + np.arange(len(rows) + 1))
 
     @cached_property
@@ -78,11 +85,12 @@ class TokenBatch:
 
     def without(self, slots: np.ndarray) -> Self:
         kept = np.flatnonzero(~slots | (self.event < 0))
-        codes, numbers = self.codes.take(kept, 0), self.numbers.take(kept, 0)
+        codes = self.codes.take(kept, 0)
+        numbers = self.numbers.take(kept, 0)
         return type(self)(codes, numbers, self.event[kept], kept.searchsorted(self.offsets))
 
-    def forgetting(self, unknown_item: int, rng: np.random.Generator) -> Self:
+    def with_item_dropout(self, unknown_item: int, rng: np.random.Generator) -> Self:
         """With a few items made unknown, so that the code of unseen items is trained."""
         codes = self.codes.copy()
-        codes[(codes[:, ITEM] > 0) & (rng.random(len(codes)) < 0.03), ITEM] = unknown_item
+        codes[(codes[:, ITEM_FIELD] > 0) & (rng.random(len(codes)) < 0.03), ITEM_FIELD] = unknown_item
         return replace(self, codes=codes)

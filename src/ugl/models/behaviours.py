@@ -14,7 +14,7 @@ BUCKETS = 20
 
 
 class Behaviours(NamedTuple):
-    """Flat, latest first. Segment `level * moments + moment` owns `offsets[segment]:offsets[segment + 1]`."""
+    """Flat, latest first. Segment `level * histories + history` owns `offsets[segment]:offsets[segment + 1]`."""
 
     offsets: np.ndarray
     value: np.ndarray  # which item, category or brand
@@ -28,10 +28,12 @@ class Behaviours(NamedTuple):
         return row_of(self.offsets)
 
 
-def _coded(coded: CodedLog, by_level: list[Tokens], moments: Rows) -> Behaviours:
-    log, sizes = coded.log, np.concatenate([np.diff(tokens.offsets) for tokens in by_level])
+def _coded(coded: CodedLog, by_level: list[Tokens], histories: Rows) -> Behaviours:
+    log = coded.log
+    sizes = np.concatenate([np.diff(tokens.offsets) for tokens in by_level])
     event, count, end = (np.concatenate([getattr(t, name) for t in by_level]) for name in ("event", "freq", "end"))
-    age, items = np.tile(moments.ts, len(by_level)).repeat(sizes) - end, [log.item[t.event] for t in by_level]
+    age = np.tile(histories.ts, len(by_level)).repeat(sizes) - end
+    items = [log.item[t.event] for t in by_level]
     codes = np.empty((len(event), 4), np.int64)
     codes[:, 0] = coded.action[log.action[event]]
     codes[:, 1] = np.concatenate([coded.item[:, level][item] for level, item in enumerate(items)])
@@ -42,24 +44,27 @@ def _coded(coded: CodedLog, by_level: list[Tokens], moments: Rows) -> Behaviours
     return Behaviours(np.concatenate([[0], sizes.cumsum()]), value, codes, event, count, age)
 
 
-def long_history(coded: CodedLog, tokenizers: list[Tokenizer], moments: Rows, limit: int) -> Behaviours:
-    return _coded(coded, [tokenize(moments, limit) for tokenize in tokenizers], moments)
+def long_history(coded: CodedLog, tokenizers: list[Tokenizer], histories: Rows, limit: int) -> Behaviours:
+    return _coded(coded, [tokenize(histories, limit) for tokenize in tokenizers], histories)
 
 
-def short_history(coded: CodedLog, moments: Rows, limit: int, oldest: int) -> Behaviours:
-    return _coded(coded, [coded.events(moments, limit, since=moments.ts - oldest)] * len(coded.levels), moments)
+def short_history(coded: CodedLog, histories: Rows, limit: int, oldest: int) -> Behaviours:
+    return _coded(coded, [coded.events(histories, limit, since=histories.ts - oldest)] * len(coded.levels), histories)
 
 
 @kernel
 def highest(offsets: np.ndarray, key: np.ndarray, most: int) -> np.ndarray:
     """Marks each segment's `most` highest keys; of equal ones, the first."""
-    marked, best = np.ones(len(key), np.bool_), np.empty(most, np.int64)
+    marked = np.ones(len(key), np.bool_)
+    best = np.empty(most, np.int64)
     for segment in range(len(offsets) - 1):
-        first, end = offsets[segment], offsets[segment + 1]
+        first = offsets[segment]
+        end = offsets[segment + 1]
         if end - first <= most:
             continue
         for index in range(first, end):
-            marked[index], place = False, min(index - first, most)
+            marked[index] = False
+            place = min(index - first, most)
             while place and key[best[place - 1]] < key[index]:
                 if place < most:
                     best[place] = best[place - 1]

@@ -27,7 +27,8 @@ def in_batches(infer: Callable[[slice], Tensor], rows: int, at_once: int) -> np.
     def one(first: int) -> np.ndarray:
         return infer(slice(first, first + at_once)).cpu().numpy()
 
-    outputs, cores = [one(0)], torch.get_num_threads()  # the first fills the caches that the others share
+    outputs = [one(0)]
+    cores = torch.get_num_threads()  # the first fills the caches that the others share
     if rows > at_once:
         try:
             with ThreadPoolExecutor(min(cores, MAX_THREADS), initializer=torch.set_num_threads, initargs=(1,)) as pool:

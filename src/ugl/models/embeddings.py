@@ -15,14 +15,16 @@ def _spread(gradient: np.ndarray, codes: np.ndarray, weights: np.ndarray, rows: 
     out = np.zeros((rows, gradient.shape[1]), np.float32)
     for bag in range(len(codes)):
         for field in range(codes.shape[1]):
-            row, weight = np.uint64(codes[bag, field]), weights[bag, field]
+            row = np.uint64(codes[bag, field])
+            weight = weights[bag, field]
             for axis in range(gradient.shape[1]):
                 out[row, axis] += weight * gradient[bag, axis]
     return out
 
 
 def _weighted_rows(table: Tensor, codes: np.ndarray, weights: np.ndarray) -> Tensor:
-    index, shares = moved(codes, table.device), moved(weights, table.device)
+    index = moved(codes, table.device)
+    shares = moved(weights, table.device)
     return nn.functional.embedding_bag(index, table, mode="sum", per_sample_weights=shares)
 
 
@@ -46,7 +48,7 @@ def bags(table: Tensor, codes: np.ndarray, weights: np.ndarray) -> Tensor:
     return summed if codes.ndim == 2 else summed.unflatten(0, codes.shape[:-1])
 
 
-class Table(nn.Module):
+class EmbeddingSum(nn.Module):
     """Embeddings, summed over the last axis of the codes. Code 0 fills a field that does not apply."""
 
     def __init__(self, size: int, width: int) -> None:
@@ -61,22 +63,26 @@ class Table(nn.Module):
 def _between_knots(numbers: np.ndarray, bins: int) -> tuple[np.ndarray, np.ndarray]:
     """Per number, the two knots around it and the share of each. Every field has `bins + 1` knots."""
     rows, fields = numbers.shape
-    knots, shares = np.empty((rows, 2 * fields), np.int64), np.empty((rows, 2 * fields), np.float32)
+    knots = np.empty((rows, 2 * fields), np.int64)
+    shares = np.empty((rows, 2 * fields), np.float32)
     for row in range(rows):
         for field in range(fields):
             place = min(max(numbers[row, field], 0), 1) * bins
             below = min(int(place), bins - 1)
-            knots[row, field], shares[row, field] = field * (bins + 1) + below, below + 1 - place
-            knots[row, fields + field], shares[row, fields + field] = knots[row, field] + 1, place - below
+            knots[row, field] = field * (bins + 1) + below
+            shares[row, field] = below + 1 - place
+            knots[row, fields + field] = knots[row, field] + 1
+            shares[row, fields + field] = place - below
     return knots, shares
 
 
-class Scales(nn.Module):
+class PiecewiseLinear(nn.Module):
     """Embeds numbers in [0, 1] piecewise linearly: as flexible as buckets, but neighbours share what they learn."""
 
     def __init__(self, fields: int, width: int, bins: int = 12) -> None:
         super().__init__()
-        self.bins, self.linear = bins, nn.Linear(fields * bins, width, bias=False)
+        self.bins = bins
+        self.linear = nn.Linear(fields * bins, width, bias=False)
 
     def forward(self, numbers: np.ndarray) -> Tensor:
         # Each weight is the step from one knot to the next.

@@ -9,7 +9,7 @@ from ugl.data.log import Rows
 from ugl.models.attention import Links, fused_self_attention, mix, scores, softmax
 from ugl.models.batch import TokenBatch
 from ugl.models.devices import has_fast_bf16, in_batches, tensor
-from ugl.models.embeddings import Scales, Table
+from ugl.models.embeddings import EmbeddingSum, PiecewiseLinear
 from ugl.models.layers import pick, sum_by
 from ugl.models.vocabulary import CodedLog
 
@@ -21,7 +21,8 @@ class Block(nn.Module):
 
     def __init__(self, config: EncoderConfig) -> None:
         super().__init__()
-        width, self.heads = config.width, config.heads
+        width = config.width
+        self.heads = config.heads
         self.project = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width))
         self.merge = nn.Sequential(nn.Linear(width, width), nn.Dropout(config.dropout))
         self.feed = nn.Sequential(
@@ -37,11 +38,12 @@ class Block(nn.Module):
     ) -> Tensor:
         """The output of every slot, or of the `wanted` ones alone. Without links, attention is the GPU's."""
         norm, (weight, bias) = self.project[0], self.project[1].parameters()
-        lowered = self.training and has_fast_bf16(slots.device)
-        asking = normed = norm(slots).to(torch.bfloat16 if lowered else slots.dtype)
+        use_bf16 = self.training and has_fast_bf16(slots.device)
+        asking = normed = norm(slots).to(torch.bfloat16 if use_bf16 else slots.dtype)
         if wanted is not None:
-            slots, asking = pick(slots, wanted), pick(normed, wanted)
-        with torch.autocast(slots.device.type, torch.bfloat16, enabled=lowered):
+            slots = pick(slots, wanted)
+            asking = pick(normed, wanted)
+        with torch.autocast(slots.device.type, torch.bfloat16, enabled=use_bf16):
             query, key, value = (
                 nn.functional.linear(*parts).unflatten(1, (self.heads, -1))
                 for parts in zip((asking, normed, normed), weight.chunk(3), bias.chunk(3), strict=True)
@@ -59,7 +61,9 @@ class Encoding:
     """A batch up to the last block, which runs when outputs are asked for: filling in masked tokens needs few."""
 
     def __init__(self, encoder: "Encoder", batch: TokenBatch) -> None:
-        self.encoder, self.batch, self._fused = encoder, batch, encoder.table.weight.is_cuda
+        self.encoder = encoder
+        self.batch = batch
+        self._fused = encoder.table.weight.is_cuda
         every = self._filled(np.arange(len(batch.event)))
         self._links = None if self._fused else self._links_from(every, len(batch.event))
         self._hidden = encoder.table(batch.codes.take(every, 0), 4) + encoder.scales(batch.numbers.take(every, 0))
@@ -105,7 +109,8 @@ class Encoder(nn.Module):
     def __init__(self, vocabulary_size: int, config: EncoderConfig) -> None:
         super().__init__()
         self.width = config.width
-        self.table, self.scales = Table(vocabulary_size, self.width), Scales(4, self.width)
+        self.table = EmbeddingSum(vocabulary_size, self.width)
+        self.scales = PiecewiseLinear(4, self.width)
         self.blocks = nn.ModuleList(Block(config) for _ in range(config.layers))
         self.norm = nn.LayerNorm(self.width)
 
@@ -114,9 +119,9 @@ class Encoder(nn.Module):
 
     def embed(self, coded: CodedLog, rows: Rows) -> np.ndarray:
         self.eval()
-        moments, place = rows.moments()
-        if not len(moments):
+        histories, place = rows.distinct_histories()
+        if not len(histories):
             return np.empty((0, self.width), np.float32)
-        return in_batches(lambda part: self(TokenBatch.of(coded, moments[part])).users, len(moments), ROWS_AT_ONCE)[
+        return in_batches(lambda part: self(TokenBatch.of(coded, histories[part])).users, len(histories), ROWS_AT_ONCE)[
             place
         ]

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from ugl.features.matrix import Examples
 from ugl.models.devices import moved, tensor
-from ugl.models.embeddings import Table
+from ugl.models.embeddings import EmbeddingSum
 
 
 def pick(values: Tensor, index: np.ndarray) -> Tensor:
@@ -36,7 +36,7 @@ class Tabular(nn.Module):
         super().__init__()
         self.linear = nn.Linear(2 * numbers + 1, width)
         self.first_category = np.cumsum([1, *category_sizes])
-        self.categories = Table(self.first_category[-1], width)
+        self.categories = EmbeddingSum(self.first_category[-1], width)
         for name in ("unit", "mean", "spread"):
             self.register_buffer(name, torch.ones(numbers))
 

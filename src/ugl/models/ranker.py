@@ -41,8 +41,9 @@ class Network(nn.Module):
     def predict(self, coded: CodedLog, examples: Examples, which: np.ndarray | None = None) -> np.ndarray:
         self.eval()
         rows = np.arange(len(examples)) if which is None else which
-        # In the order of moments, so that rows which share a history share its encoding.
-        order, logits = np.argsort(examples.rows[rows].moments()[1], kind="stable"), np.empty(len(rows), np.float32)
+        # In the order of histories, so that rows which share a history share its encoding.
+        order = np.argsort(examples.rows[rows].distinct_histories()[1], kind="stable")
+        logits = np.empty(len(rows), np.float32)
         if len(rows):
             logits[order] = in_batches(lambda part: self(coded, examples[rows[order[part]]]), len(rows), 512)
         return logits
@@ -59,9 +60,11 @@ class Ranker(Network):
         self.history_head = nn.Sequential(nn.SiLU(), nn.Linear(128, 1))
 
     def _history(self, coded: CodedLog, examples: Examples, rng: np.random.Generator | None = None) -> Tensor:
-        moments, place = examples.rows.moments()
-        batch = TokenBatch.of(coded, moments)
-        user = pick(self.encoder(batch.forgetting(coded.vocabulary.unknown_item, rng) if rng else batch).users, place)
+        histories, place = examples.rows.distinct_histories()
+        batch = TokenBatch.of(coded, histories)
+        user = pick(
+            self.encoder(batch.with_item_dropout(coded.vocabulary.unknown_item, rng) if rng else batch).users, place
+        )
         item = user * 0 if examples.rows.item is None else self.encoder.table(coded.candidate[examples.rows.item], 4)
         return self.match(torch.cat([user, item, user * item], 1))
 

@@ -12,7 +12,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic as _intrinsic
 from numba.extending import models, register_model
 
-_FLOAT, _FLAGS = ir.FloatType(), ("reassoc", "contract")
+_FLOAT = ir.FloatType()
+_FLAGS = ("reassoc", "contract")
 intrinsic: Callable[..., Any] = _intrinsic  # Numba's own hints count the typing context as an argument
 
 
@@ -34,7 +35,8 @@ def lanes(size: int) -> tuple[int, ...]:
 
 
 def _address(context: Any, builder: Any, kind: Any, values: Any, size: int) -> Any:
-    array, indices = context.make_array(kind)(context, builder, values[0]), [*values[1:3], values[1].type(0)]
+    array = context.make_array(kind)(context, builder, values[0])
+    indices = [*values[1:3], values[1].type(0)]
     first = cgutils.get_item_pointer(context, builder, kind, array, indices)
     return builder.bitcast(first, ir.VectorType(_FLOAT, size).as_pointer())
 
@@ -76,7 +78,8 @@ def add_scaled(_: Any, total: Any, weight: Any, vector: Any) -> Any:
 @intrinsic
 def dot(_: Any, left: Any, right: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        name, kind = f"llvm.vector.reduce.fadd.v{left.size}f32", ir.FunctionType(_FLOAT, [_FLOAT, values[0].type])
+        name = f"llvm.vector.reduce.fadd.v{left.size}f32"
+        kind = ir.FunctionType(_FLOAT, [_FLOAT, values[0].type])
         total = cgutils.get_or_insert_function(builder.module, kind, name)
         return builder.call(total, [_FLOAT(-0.0), builder.fmul(*values, flags=_FLAGS)], fastmath=_FLAGS)
 

@@ -62,7 +62,8 @@ class UserEncoder:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        info, vocabulary = BundleInfo.read(folder), Vocabulary.read(folder)
+        info = BundleInfo.read(folder)
+        vocabulary = Vocabulary.read(folder)
         network = Encoder(vocabulary.size, info.config.encoder)
         network.load_state_dict(load_file(folder / "encoder.safetensors"))
         return cls(info, vocabulary, network.to(best_device()), load_table(folder / "items.parquet"))

@@ -16,7 +16,8 @@ from ugl.schema.time import span
 # One table holds every embedding: these rows, then each field's "unknown" followed by its names.
 PADDING, SUMMARY, MASKED, FIRST_KIND = range(4)
 FIRST_FIELD = FIRST_KIND + len(KINDS)
-MIN_EVENTS, MAX_NAMES = 2, 1_000
+MIN_EVENTS = 2
+MAX_NAMES = 1_000
 
 
 def _common(names: pa.Array, codes: np.ndarray, most: int) -> list[str]:
@@ -66,7 +67,9 @@ class CodedLog:
     """A log as the networks read it: the embedding rows of its actions, sources and items."""
 
     def __init__(self, log: EventLog, vocabulary: Vocabulary, items: pa.Table | None, config: Config) -> None:
-        self.log, self.vocabulary, self.config = log, vocabulary, config
+        self.log = log
+        self.vocabulary = vocabulary
+        self.config = config
         self.levels = [Level(log.items, np.arange(len(log.items)))]
         self.levels += [Level.of(items, name, log.items) for name in vocabulary.levels]
         names = [log.actions, log.sources, *(level.values for level in self.levels)]
@@ -86,7 +89,8 @@ class CodedLog:
 
     @cached_property
     def tokens(self) -> Tokenizer:
-        style, lifecycle = self.config.encoder.tokens, self.config.lifecycle
+        style = self.config.encoder.tokens
+        lifecycle = self.config.lifecycle
         if style == "lifecycle":
             return Tokenizer.lifecycle(self.log, lifecycle)
         return (

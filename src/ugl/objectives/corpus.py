@@ -10,13 +10,15 @@ from ugl.lifecycle.tokens import ACTION
 from ugl.models.vocabulary import CodedLog
 from ugl.schema.time import DAY, span
 
-MIN_MASK_RATE, MAX_MASK_RATE = 0.05, 0.40
+MIN_MASK_RATE = 0.05
+MAX_MASK_RATE = 0.40
 
 
 def mask_rates(events: np.ndarray, tokens: np.ndarray, mean_rate: float, alpha: float) -> np.ndarray:
     """Per item, clip(c · events^-alpha), with c such that `mean_rate` of all tokens are masked."""
     rarity = np.maximum(events, 1.0) ** -alpha
-    low, high = np.log(MIN_MASK_RATE), np.log(MAX_MASK_RATE / rarity.min())
+    low = np.log(MIN_MASK_RATE)
+    high = np.log(MAX_MASK_RATE / rarity.min())
     for _ in range(50):
         middle = (low + high) / 2
         rates = (np.exp(middle) * rarity).clip(MIN_MASK_RATE, MAX_MASK_RATE)
@@ -44,7 +46,10 @@ class Corpus:
     """`coded.log` holds the events before `cutoff`, and no others."""
 
     def __init__(self, coded: CodedLog, cutoff: int) -> None:
-        self.coded, self.log, self.cutoff, self.config = coded, coded.log, cutoff, coded.config.pretrain
+        self.coded = coded
+        self.log = coded.log
+        self.cutoff = cutoff
+        self.config = coded.config.pretrain
         # Half the log is left for histories.
         self.max_window = max(min(span(self.config.max_window_days), int(cutoff - self.log.ts.min()) // 2), 1)
         self.min_window = min(span(self.config.min_window_days), self.max_window // 4 + 1)
@@ -101,7 +106,8 @@ class Corpus:
         return _count_ahead(self.log.ts, self._behaviour, self.behaviours - 1, *self.ahead(rows), ends)
 
     def mask_rates(self, alpha: float) -> np.ndarray:
-        log, items = self.log, len(self.log.items)
+        log = self.log
+        items = len(self.log.items)
         seen = self.coded.tokens(log.everyone(self.cutoff), self.coded.config.encoder.max_tokens)
         tokens = np.bincount(log.item[seen.event[seen.kind == ACTION]], minlength=items)
         events = np.bincount(log.item, minlength=items)

@@ -7,7 +7,7 @@ import numpy as np
 from torch import Tensor
 
 from ugl.lifecycle import tokens
-from ugl.models.batch import KIND, START, TokenBatch
+from ugl.models.batch import KIND_FIELD, START_FIELD, TokenBatch
 from ugl.models.encoder import Encoding
 from ugl.models.vocabulary import FIRST_KIND, MASKED, PADDING
 from ugl.objectives.corpus import Corpus
@@ -20,7 +20,7 @@ class Masked(NamedTuple):
     @property
     def outputs(self) -> Tensor:
         """[targets, width]"""
-        return self.encoding.at(np.flatnonzero(self.encoding.batch.codes[:, KIND] == MASKED))
+        return self.encoding.at(np.flatnonzero(self.encoding.batch.codes[:, KIND_FIELD] == MASKED))
 
 
 class Masker:
@@ -30,20 +30,23 @@ class Masker:
     """
 
     def __init__(self, corpus: Corpus, alpha: float) -> None:
-        log, self.alpha = corpus.log, alpha
+        log = corpus.log
+        self.alpha = alpha
         self.rate = corpus.mask_rates(alpha)[log.item]
         self.by_run = not np.ptp(log.pair)
         self.unit = np.arange(len(log)) if self.by_run else log.item if np.ptp(log.item) else log.action
 
     def __call__(self, batch: TokenBatch, rng: np.random.Generator) -> tuple[TokenBatch, np.ndarray]:
-        kind = batch.codes[:, KIND] - FIRST_KIND
+        kind = batch.codes[:, KIND_FIELD] - FIRST_KIND
         slots = np.flatnonzero((batch.event >= 0) & (self.by_run | (kind != tokens.SILENCE)))
         event = batch.event[slots]
         _, unit = np.unique(batch.row[slots] * 2**32 + self.unit[event], return_inverse=True)
         hidden = np.zeros(len(kind), bool)
         hidden[slots] = rng.random(len(slots))[unit] < self.rate[event]
         targets = np.flatnonzero(hidden & (kind == tokens.ACTION))
-        codes, numbers = batch.codes.copy(), batch.numbers.copy()
-        codes[targets], numbers[targets, START + 1 :] = PADDING, 0  # the start is left, as the token's position
-        codes[targets, KIND] = MASKED
+        codes = batch.codes.copy()
+        numbers = batch.numbers.copy()
+        codes[targets] = PADDING
+        numbers[targets, START_FIELD + 1 :] = 0  # the start is left, as the token's position
+        codes[targets, KIND_FIELD] = MASKED
         return replace(batch, codes=codes, numbers=numbers).without(hidden & (kind != tokens.ACTION)), targets

@@ -17,9 +17,11 @@ class Draw:
     """One step's examples. Terms share its encoder passes, each made when first asked for."""
 
     def __init__(self, corpus: Corpus, encoder: Encoder, rng: np.random.Generator, part: slice) -> None:
-        self.corpus, self.encoder, self.rng = corpus, encoder, rng
+        self.corpus = corpus
+        self.encoder = encoder
+        self.rng = rng
         self.rows = corpus.draw(rng)[part]
-        self.batch = TokenBatch.of(corpus.coded, self.rows).forgetting(corpus.coded.vocabulary.unknown_item, rng)
+        self.batch = TokenBatch.of(corpus.coded, self.rows).with_item_dropout(corpus.coded.vocabulary.unknown_item, rng)
         self._masked: dict[float, Masked] = {}
 
     @cached_property
@@ -41,7 +43,9 @@ TermFactory = Callable[[Corpus, int], nn.Module]
 class Objective(nn.Module):
     def __init__(self, corpus: Corpus, encoder: Encoder, terms: Mapping[TermFactory, float]) -> None:
         super().__init__()
-        self.corpus, self.encoder, self.weights = corpus, encoder, list(terms.values())
+        self.corpus = corpus
+        self.encoder = encoder
+        self.weights = list(terms.values())
         self.terms = nn.ModuleList(term(corpus, encoder.width) for term in terms)
 
     def forward(self, rng: np.random.Generator, part: Callable[[int], slice] = slice) -> Tensor:

@@ -8,16 +8,18 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ugl.models.batch import END, FREQ, age_scale, bucket
+from ugl.models.batch import END_FIELD, FREQ_FIELD, age_scale, bucket
 from ugl.models.devices import moved, tensor
-from ugl.models.embeddings import Scales
+from ugl.models.embeddings import PiecewiseLinear
 from ugl.models.layers import mlp, pick
 from ugl.objectives.corpus import Corpus
 from ugl.objectives.masking import Masker
 from ugl.objectives.objective import Draw, TermFactory
 from ugl.schema.errors import InputError
 
-BUCKETS, RANDOM_ITEMS, NEXT_EVENTS = 12, 64, 2
+BUCKETS = 12
+RANDOM_ITEMS = 64
+NEXT_EVENTS = 2
 FIXED_WINDOWS = (1 / 18, 1 / 6, 1 / 3, 2 / 3, 1)  # 5, 15, 30, 60 and 90 days, as shares of the longest
 
 
@@ -32,10 +34,12 @@ class NameEvents(nn.Module):
 
     def __init__(self, corpus: Corpus, width: int) -> None:
         super().__init__()
-        self.action, self.item = nn.Linear(width, len(corpus.coded.vocabulary.actions) + 1), nn.Linear(width, width)
+        self.action = nn.Linear(width, len(corpus.coded.vocabulary.actions) + 1)
+        self.item = nn.Linear(width, width)
 
     def forward(self, draw: Draw, hidden: Tensor, event: np.ndarray) -> Tensor:
-        coded, log = draw.corpus.coded, draw.corpus.log
+        coded = draw.corpus.coded
+        log = draw.corpus.log
         offered = np.r_[log.item[event], log.item[draw.rng.integers(len(log), size=RANDOM_ITEMS)]]
         items, target = np.unique(offered, return_inverse=True)
         item_logits = self.item(hidden) @ draw.encoder.table(coded.item[items]).T
@@ -49,12 +53,14 @@ class MaskedTokens(nn.Module):
     def __init__(self, corpus: Corpus, width: int, by_rarity: bool) -> None:
         super().__init__()
         self.masker = Masker(corpus, corpus.config.mask_alpha if by_rarity else 0)
-        self.name, self.numbers = NameEvents(corpus, width), nn.Linear(width, 2 * BUCKETS)
+        self.name = NameEvents(corpus, width)
+        self.numbers = nn.Linear(width, 2 * BUCKETS)
 
     def forward(self, draw: Draw) -> Tensor:
         masked = draw.masked(self.masker)
-        hidden, targets = masked.outputs, masked.targets
-        buckets = bucket(draw.batch.numbers[targets][:, [END, FREQ]], BUCKETS)
+        hidden = masked.outputs
+        targets = masked.targets
+        buckets = bucket(draw.batch.numbers[targets][:, [END_FIELD, FREQ_FIELD]], BUCKETS)
         numbers = _cross_entropy(self.numbers(hidden).view(-1, BUCKETS), buckets.ravel())
         return self.name(draw, hidden, draw.batch.event[targets]) + numbers
 
@@ -76,7 +82,8 @@ class PromptedOccurrence(nn.Module):
 
     def __init__(self, corpus: Corpus, width: int) -> None:
         super().__init__()
-        self.prompt, self.head = Scales(1, width, bins=32), mlp(width, 2 * width, corpus.behaviours)
+        self.prompt = PiecewiseLinear(1, width, bins=32)
+        self.head = mlp(width, 2 * width, corpus.behaviours)
 
     def logits(self, users: Tensor, windows: np.ndarray) -> Tensor:
         return self.head(users[:, None] + self.prompt(age_scale(windows)[..., None]))
@@ -107,7 +114,8 @@ class Consistency(nn.Module):
 
     def __init__(self, corpus: Corpus, width: int) -> None:
         super().__init__()
-        self.masker, self.predictor = Masker(corpus, corpus.config.mask_alpha), mlp(width, width // 2 + 1, width)
+        self.masker = Masker(corpus, corpus.config.mask_alpha)
+        self.predictor = mlp(width, width // 2 + 1, width)
 
     def forward(self, draw: Draw) -> Tensor:
         predicted = self.predictor(draw.masked(self.masker).encoding.users)
@@ -119,7 +127,8 @@ class NextEvents(nn.Module):
 
     def __init__(self, corpus: Corpus, width: int) -> None:
         super().__init__()
-        self.ahead, self.name = nn.Linear(width, NEXT_EVENTS * width), NameEvents(corpus, width)
+        self.ahead = nn.Linear(width, NEXT_EVENTS * width)
+        self.name = NameEvents(corpus, width)
 
     def forward(self, draw: Draw) -> Tensor:
         first, stop = draw.corpus.ahead(draw.rows)

@@ -16,7 +16,9 @@ from ugl.runtime.redaction import redact
 from ugl.runtime.storage import locate
 from ugl.schema.errors import InputError, UglError
 
-ADDRESS, STORAGE, TRAINERS = "UGL_RAY_ADDRESS", "UGL_RAY_STORAGE", "UGL_RAY_TRAINERS"
+ADDRESS = "UGL_RAY_ADDRESS"
+STORAGE = "UGL_RAY_STORAGE"
+TRAINERS = "UGL_RAY_TRAINERS"
 CONNECTION_ATTEMPTS = 3
 Result = TypeVar("Result")
 
@@ -85,7 +87,7 @@ def shared_folder() -> Iterator[SharedFolder]:
             files.delete_dir(path)
 
 
-def connect() -> None:
+def connect_to_ray() -> None:
     import ray
 
     for attempts_left in reversed(range(CONNECTION_ATTEMPTS)):
@@ -104,7 +106,7 @@ def check_cluster() -> None:
     """Ray Train would wait for missing workers for ever."""
     import ray
 
-    connect()
+    connect_to_ray()
     if (cores := ray.cluster_resources().get("CPU", 0)) < max(trainers(), 1):
         raise InputError(f"The Ray cluster has {cores:g} CPUs and {TRAINERS} is {trainers()}. Add nodes, or lower it.")
 
@@ -113,7 +115,7 @@ def run_on_head(job: Callable[..., Result], *arguments: Any) -> Result:
     """Ray Data and Ray Train cannot be driven through Ray Client, and the head is the node that outlives workers."""
     import ray
 
-    connect()
+    connect_to_ray()
     task = ray.remote(num_cpus=0, resources={"node:__internal_head__": 0.001}, max_retries=0)(job)
     try:
         return ray.get(task.remote(*map(ray.put, arguments)))

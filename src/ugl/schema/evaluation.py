@@ -6,7 +6,10 @@ from pydantic import BaseModel
 
 from ugl.schema.results import Record
 
-SCORER, WITHOUT_PRETRAINING, SCRATCH, TREES = "scorer", "scorer without pretraining", "scratch", "trees"
+SCORER = "scorer"
+WITHOUT_PRETRAINING = "scorer without pretraining"
+SCRATCH = "scratch"
+TREES = "trees"
 
 Outcome = Literal[
     "first",

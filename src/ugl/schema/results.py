@@ -46,7 +46,7 @@ class Manifest(Record):
     test_start: datetime
     task: Task
     side_tasks: list[Task] = []
-    crowd_share: float = 1
+    population_share: float = 1
     """The share of users whose events are pretrained on, and counted in popularity."""
     counts: dict[str, int] = {}
     notes: list[str] = []

@@ -6,7 +6,9 @@ TIME = pa.timestamp("us", "UTC")
 SPLITS = ("train", "valid", "test")
 
 # What a log without an action, item or source column holds there.
-ONLY_ACTION, ONLY_ITEM, NO_SOURCE = "event", "item", ""
+ONLY_ACTION = "event"
+ONLY_ITEM = "item"
+NO_SOURCE = ""
 
 EVENTS = pa.schema(
     [("user_id", pa.string()), ("action", pa.string()), ("item_id", pa.string()), ("ts", TIME), ("source", pa.string())]

@@ -31,7 +31,8 @@ class Assembly:
     """Refits each model at most once, however many blends use it."""
 
     def __init__(self, final: Fold, winner: ModelResult) -> None:
-        self.fold, self.winner = final, winner
+        self.fold = final
+        self.winner = winner
         self._members: dict[str, Member | None] = {}
 
     def _pretrained(self, name: str) -> UserEncoder:
@@ -40,11 +41,12 @@ class Assembly:
 
     @cached_property
     def encoder(self) -> UserEncoder:
-        fold, winner = self.fold, self._member(self.winner)
+        fold = self.fold
+        winner = self._member(self.winner)
         assert isinstance(winner, NeuralMember)
         stages = profiles(fold.past, fold.past.everyone(fold.cutoff), fold.config.lifecycle)
         lately = np.count_nonzero(fold.past.ts >= micros(instant(fold.cutoff) - WINDOW))
-        reference = describe_log(lately / fold.data.manifest.crowd_share, stages)
+        reference = describe_log(lately / fold.data.manifest.population_share, stages)
         info = winner.encoder.info.model_copy(update={"task": fold.data.manifest.task, "reference": reference})
         return replace(winner.shared_encoder, info=info)
 
@@ -70,5 +72,5 @@ class Assembly:
         logits = blend({name: entries[name].logits for name in members})
         refitted = blend({name: member.held_out_logits(fold) for name, member in members.items()})
         logits = np.where(fold.fitted, logits, refitted)
-        population = crowd.population() if (crowd := fold.features.crowd) else None
-        return Scorer(self.encoder, fold.spec, population, fold.data.users, members, blend), logits
+        state = population.state() if (population := fold.features.population) else None
+        return Scorer(self.encoder, fold.spec, state, fold.data.users, members, blend), logits

@@ -25,7 +25,8 @@ class Blend(Record):
         stiffness = np.r_[np.full(len(logits), PRIOR_SPREAD**-2), 1]
 
         def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-            z, pull = x @ weights, stiffness * (weights - equal)
+            z = x @ weights
+            pull = stiffness * (weights - equal)
             total = (np.logaddexp(0, z) - y * z).sum() + pull @ (weights - equal) / 2
             return total, x.T @ (np.exp(-np.logaddexp(0, -z)) - y) + pull
 

@@ -17,7 +17,7 @@ from ugl.data.tasks.splits import TEST, TRAIN, VALID, split_codes
 from ugl.evaluation.metrics import auc
 from ugl.features.extras import Extra, find_extras, joined
 from ugl.features.matrix import Examples, Features, FeatureSpec
-from ugl.features.population import LoggedCrowd
+from ugl.features.population import LoggedPopulation
 from ugl.schema.results import ModelResult
 from ugl.schema.time import micros
 
@@ -41,11 +41,14 @@ class Fold:
     """Choices are made on models fitted before the validation rows; the `final` ones stop before the test rows."""
 
     def __init__(self, data: Dataset, config: Config, checkpoints: Path | None = None, final: bool = False) -> None:
-        self.data, self.config, self.final = data, config, final
+        self.data = data
+        self.config = config
+        self.final = final
         self.checkpoints = checkpoints and checkpoints / ("final" if final else "choice")
         self.cutoff = micros(data.manifest.test_start if final else data.manifest.valid_start)
         self.split = split_codes(data.labels)
-        self.fitted, self.valid = self.split <= (VALID if final else TRAIN), self.split == VALID
+        self.fitted = self.split <= (VALID if final else TRAIN)
+        self.valid = self.split == VALID
         # Fitting never needs a test label, so it never gets one.
         self.y = np.where(self.split == TEST, 0, data.labels["label"].to_numpy())
 
@@ -56,18 +59,18 @@ class Fold:
         return log
 
     @cached_property
-    def crowd(self) -> EventLog:
+    def population(self) -> EventLog:
         """Everyone or, in a large log, users chosen by ID alone: having a later label is a fact about the future."""
-        return self.log.of_users(in_sample(self.log.users, self.data.manifest.crowd_share))
+        return self.log.of_users(in_sample(self.log.users, self.data.manifest.population_share))
 
     @cached_property
     def past(self) -> EventLog:
-        return self.crowd.before(self.cutoff)
+        return self.population.before(self.cutoff)
 
     @property
     def known(self) -> EventLog:
         """The past, with that of every user whose labels are fitted on."""
-        if (share := self.data.manifest.crowd_share) == 1:
+        if (share := self.data.manifest.population_share) == 1:
             return self.past
         users = in_sample(self.log.users, share)
         users[self.examples.rows.user[self.fitted]] = True
@@ -88,18 +91,22 @@ class Fold:
 
     @cached_property
     def spec(self) -> FeatureSpec:
-        return FeatureSpec.fit(self.past, self.cutoff, self.data.items, self._extras[0], self.data.manifest.crowd_share)
+        return FeatureSpec.fit(
+            self.past, self.cutoff, self.data.items, self._extras[0], self.data.manifest.population_share
+        )
 
     @cached_property
     def features(self) -> Features:
-        items, has_item = self.data.items, self.data.manifest.task.has_item
-        crowd = LoggedCrowd(self.crowd, self.cutoff, self.spec.actions, items) if has_item else None
-        return Features(self.spec, self.log, items, crowd)
+        items = self.data.items
+        has_item = self.data.manifest.task.has_item
+        population = LoggedPopulation(self.population, self.cutoff, self.spec.actions, items) if has_item else None
+        return Features(self.spec, self.log, items, population)
 
     @cached_property
     def examples(self) -> Examples:
         """All stages that make choices need the same ones, so the first leaves them for any that share its disk."""
-        labels, cache = self.data.labels, self.data.cache_folder
+        labels = self.data.labels
+        cache = self.data.cache_folder
         if not self.final and cache.exists():
             return Examples.load(cache, self.log.rows(labels))
         examples = self.features(self.log.rows(labels), joined(labels, self.data.items, self.data.users))

@@ -22,34 +22,37 @@ from ugl.scoring.fold import Fold, auc_or_chance
 from ugl.training.distributed import train_anywhere
 from ugl.training.loop import Job, Part, Plan
 
-MAX_ROWS_A_MOMENT, CALIBRATION_ROWS = 4, 20_000
+MAX_ROWS_A_HISTORY = 4
+CALIBRATION_ROWS = 20_000
 
 
 def _inputs(name: str, encoder: UserEncoder, coded: CodedLog, examples: Examples) -> Examples:
     config = encoder.info.config
     if name == "adfm":
-        return examples.with_counts(config.adfm.counts).beside(encoder.network.embed(coded, examples.rows))
+        return examples.with_counts(config.adfm.counts).with_vectors(encoder.network.embed(coded, examples.rows))
     return examples.with_counts(config.finetune.counts)
 
 
 def _build(name: str, encoder: UserEncoder, spec: FeatureSpec, numbers: int) -> Network:
-    config, vocabulary = encoder.info.config, encoder.vocabulary
+    config = encoder.info.config
+    vocabulary = encoder.vocabulary
     if name == "adfm":
         return Adfm(vocabulary.size, 1 + len(vocabulary.levels), numbers, spec.category_sizes, config.adfm)
     return Ranker(copy.deepcopy(encoder.network), numbers, spec.category_sizes, config.finetune.frozen)
 
 
 class Batches:
-    """Shuffles moments, not rows: a slate's rows travel together, and their history is encoded once."""
+    """Shuffles histories, not rows: a slate's rows travel together, and their history is encoded once."""
 
-    def __init__(self, moment: np.ndarray, moments_a_batch: int, seed: int) -> None:
-        self.moment, self.seed = moment, seed
-        rows = moments_a_batch * min(len(moment) / (moment.max() + 1), MAX_ROWS_A_MOMENT)
-        self.an_epoch = math.ceil(len(moment) / rows)
+    def __init__(self, history: np.ndarray, histories_a_batch: int, seed: int) -> None:
+        self.history = history
+        self.seed = seed
+        rows = histories_a_batch * min(len(history) / (history.max() + 1), MAX_ROWS_A_HISTORY)
+        self.an_epoch = math.ceil(len(history) / rows)
         self._latest: dict[int, list[np.ndarray]] = {}
 
     def _shuffled(self, epoch: int) -> list[np.ndarray]:
-        key = np.random.default_rng([self.seed, epoch, 1]).permutation(self.moment.max() + 1)[self.moment]
+        key = np.random.default_rng([self.seed, epoch, 1]).permutation(self.history.max() + 1)[self.history]
         return np.array_split(np.argsort(key, kind="stable"), self.an_epoch)
 
     def __getitem__(self, step: int) -> np.ndarray:
@@ -68,14 +71,17 @@ class NeuralMember:
     @classmethod
     def fit(cls, name: str, encoder: UserEncoder, fold: Fold, result: ModelResult) -> tuple[Self, ModelResult]:
         """On a final fold, `result` says where validation stopped. Otherwise it is returned with that filled in."""
-        config, coded = fold.config, encoder.coded(fold.log)
+        config = fold.config
+        coded = encoder.coded(fold.log)
         settings = config.adfm if name == "adfm" else config.finetune
-        inputs, fitted = _inputs(name, encoder, coded, fold.examples), np.flatnonzero(fold.fitted)
-        y, valid = fold.y.astype(np.float32), np.flatnonzero(fold.valid)
+        inputs = _inputs(name, encoder, coded, fold.examples)
+        fitted = np.flatnonzero(fold.fitted)
+        y = fold.y.astype(np.float32)
+        valid = np.flatnonzero(fold.valid)
         torch.manual_seed(config.seed)
         network = _build(name, encoder, fold.spec, len(inputs.names)).to(best_device())
         network.calibrate(inputs[fitted[:: len(fitted) // CALIBRATION_ROWS + 1]].numbers, y[fitted])
-        batches = Batches(inputs.rows[fitted].moments()[1], settings.batch_size, config.seed)
+        batches = Batches(inputs.rows[fitted].distinct_histories()[1], settings.batch_size, config.seed)
         by_epochs = max(math.ceil(settings.epochs * batches.an_epoch), settings.steps // 5)
         steps = network.steps_for(min(settings.steps, by_epochs))
 

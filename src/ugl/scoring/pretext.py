@@ -16,12 +16,12 @@ from ugl.schema.time import DAY, HOUR
 WINDOWS = (1, HOUR, *(days * DAY for days in (1, 2, 3, 5, 7, 10, 14, 21, 28, 30, 45, 60, 90)))
 MIN_AGREEMENT = 0.3
 MOSTLY = 0.9
-ITEMS_A_MOMENT = 4
+ITEMS_A_HISTORY = 4
 NEIGHBOURS = 200
 
 
 @dataclass(frozen=True)
-class Outcome:
+class LogOutcome:
     """Whether one of `actions` happens, on the row's item if it has one, within `window`; or whether none does."""
 
     actions: np.ndarray
@@ -42,23 +42,25 @@ def _own_events(log: EventLog, rows: Rows) -> Timelines:
     return Timelines.of(log.user * items + log.item, log.ts, rows.user * items + rows.item, rows.ts)
 
 
-def closest_outcome(log: EventLog, rows: Rows, y: np.ndarray, cutoff: int) -> Outcome | None:
+def closest_outcome(log: EventLog, rows: Rows, y: np.ndarray, cutoff: int) -> LogOutcome | None:
     """The outcome most correlated with `y`, judged on rows whose window ends by `cutoff`."""
     common = np.argsort(-np.bincount(log.action, minlength=len(log.actions)), kind="stable")[:12]
     single = [np.arange(len(log.actions)) == code for code in common]
     # Everything; one action; everything but the commonest, which tends to be a view.
     choices = [np.ones(len(log.actions), bool), *single, *(~mask for mask in single[:1])]
-    events, best = _own_events(log, rows), None
+    events = _own_events(log, rows)
+    best = None
     for actions in choices:
         done = events.where(actions[log.action[events.event]])
         for window in WINDOWS:
             ended = rows.ts + window <= cutoff
-            happened, label = (done.ahead(window) > 0)[ended], y[ended]
+            happened = (done.ahead(window) > 0)[ended]
+            label = y[ended]
             if ended.mean() < 0.25 or np.ptp(label) == 0 or happened.all() or not happened.any():
                 continue
             agreement = round(float(np.corrcoef(happened, label)[0, 1]), 6)
             if abs(agreement) > (best.agreement if best else MIN_AGREEMENT):
-                best = Outcome(actions, window, agreement < 0, abs(agreement))
+                best = LogOutcome(actions, window, agreement < 0, abs(agreement))
     return best
 
 
@@ -69,11 +71,11 @@ def _at_any_time(log: EventLog, like: Rows, start: int, stop: int, size: int, rn
     ts -= (ts - rng.choice(like.ts, draws)) % DAY  # at the labelled rows' times of day
     rows = Rows(rng.choice(np.flatnonzero(np.diff(log.offsets)), draws), ts)
     idle, usual = (_own_events(log, Rows(r.user, r.ts)).age() for r in (rows, like))
-    return rows[idle <= np.quantile(np.nan_to_num(usual), 0.99)].moments()[0]
+    return rows[idle <= np.quantile(np.nan_to_num(usual), 0.99)].distinct_histories()[0]
 
 
 def pretext_rows(
-    log: EventLog, like: Rows, y: np.ndarray, outcome: Outcome, cutoff: int, size: int, rng: np.random.Generator
+    log: EventLog, like: Rows, y: np.ndarray, outcome: LogOutcome, cutoff: int, size: int, rng: np.random.Generator
 ) -> tuple[Rows, np.ndarray]:
     """About `size` rows with their outcomes. `log` must end before `cutoff`."""
     stop = cutoff - outcome.window
@@ -81,9 +83,9 @@ def pretext_rows(
     in_range = (log.ts >= start) & (log.ts <= stop)
 
     def events_among(mask: np.ndarray, most: int) -> Rows:
-        """Moments are equally likely, so that large baskets do not crowd out small ones."""
+        """Histories are equally likely, so that large baskets do not crowd out small ones."""
         events = Rows(log.user, log.ts, log.item)[rng.permutation(np.flatnonzero(mask & in_range))]
-        place = events.moments()[1]
+        place = events.distinct_histories()[1]
         return events[np.argsort(rng.exponential(np.bincount(place)[place]))[:most]]
 
     own = _own_events(log, like)
@@ -95,19 +97,19 @@ def pretext_rows(
         rows = events_among(~outcome.actions[log.action] & first_use, size)
     elif (own.count > 0).mean() > MOSTLY:
         # The rows ask about items that the user has had before.
-        moments = _at_any_time(log, like, start, stop, size // ITEMS_A_MOMENT, rng)
-        moments = moments[np.arange(len(moments)).repeat(ITEMS_A_MOMENT)]
+        histories = _at_any_time(log, like, start, stop, size // ITEMS_A_HISTORY, rng)
+        histories = histories[np.arange(len(histories)).repeat(ITEMS_A_HISTORY)]
         firsts = log.where(novelty(log) == FIRST_USE)
-        first, end = firsts.spans(moments)
-        rows = Rows(moments.user, moments.ts, firsts.item[rng.integers(first, end)])
+        first, end = firsts.spans(histories)
+        rows = Rows(histories.user, histories.ts, firsts.item[rng.integers(first, end)])
     else:
         # What users chose, against items that labelled users passed over at about the same time.
         chosen = events_among(outcome.actions[log.action], round(size * y.mean()))
         passed = np.flatnonzero(y == 0)[np.argsort(like.ts[y == 0], kind="stable")]
-        moments = chosen[np.arange(len(chosen)).repeat(min(max(round(1 / y.mean()) - 1, 1), 20))]
-        near = like.ts[passed].searchsorted(moments.ts)
+        histories = chosen[np.arange(len(chosen)).repeat(min(max(round(1 / y.mean()) - 1, 1), 20))]
+        near = like.ts[passed].searchsorted(histories.ts)
         other = like.item[passed[rng.integers((near - NEIGHBOURS).clip(0), (near + NEIGHBOURS).clip(max=len(passed)))]]
-        rows = Rows(np.r_[chosen.user, moments.user], np.r_[chosen.ts, moments.ts], np.r_[chosen.item, other])
+        rows = Rows(np.r_[chosen.user, histories.user], np.r_[chosen.ts, histories.ts], np.r_[chosen.item, other])
     rows = rows[np.sort(rng.permutation(len(rows))[:size])]
     events = _own_events(log, rows)
     happened = events.where(outcome.actions[log.action[events.event]]).ahead(outcome.window) > 0

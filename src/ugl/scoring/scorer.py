@@ -14,7 +14,7 @@ from ugl.data.shards.sharded_log import Events, ShardedLog, with_own_events
 from ugl.features.extras import joined
 from ugl.features.matrix import Features, FeatureSpec
 from ugl.features.popularity import Popularity
-from ugl.features.population import Population, StoredCrowd
+from ugl.features.population import PopulationState, StoredPopulation
 from ugl.models.adfm import Adfm
 from ugl.models.bundle import BundleInfo
 from ugl.models.explanation import kept_behaviours
@@ -47,7 +47,7 @@ def _updated(stored: pa.Table | None, given: pa.Table | None) -> pa.Table | None
 class Scorer:
     encoder: UserEncoder
     spec: FeatureSpec
-    population: Population | None
+    state: PopulationState | None
     users: pa.Table | None
     members: dict[str, Member]
     blend: Blend
@@ -61,14 +61,14 @@ class Scorer:
         return self._popularity_by(self.encoder.items)
 
     def _popularity_by(self, items: pa.Table | None) -> Popularity:
-        assert self.population
-        return Popularity(self.population.activity, self.spec.cutoff, self.spec.actions, items)
+        assert self.state
+        return Popularity(self.state.activity, self.spec.cutoff, self.spec.actions, items)
 
     def _parts(self, events: Events, rows: pa.Table) -> Iterator[tuple[np.ndarray, EventLog, pa.Table]]:
         """Some of the rows, with their places and their users' events."""
-        if self.population is None and "item_id" in rows.column_names:
+        if self.state is None and "item_id" in rows.column_names:
             rows = rows.drop_columns("item_id")
-        if self.population and "item_id" not in rows.column_names:
+        if self.state and "item_id" not in rows.column_names:
             raise InputError("This scorer rates (user, item) pairs, and the rows have no `item_id` column.")
         for which, own in with_own_events(ShardedLog.of(events), rows["user_id"]):
             log = EventLog.of(own, rows.take(which))
@@ -79,13 +79,16 @@ class Scorer:
         self, events: Events, rows: pa.Table, items: pa.Table | None = None, users: pa.Table | None = None
     ) -> np.ndarray:
         """Each row's probability, from the events before its own time. `items` and `users` update stored attributes."""
-        scores, crowd = np.empty(len(rows)), None
-        encoder, users = replace(self.encoder, items=_updated(self.encoder.items, items)), _updated(self.users, users)
-        if self.population and len(rows):
+        scores = np.empty(len(rows))
+        population = None
+        encoder = replace(self.encoder, items=_updated(self.encoder.items, items))
+        users = _updated(self.users, users)
+        if self.state and len(rows):
             popularity = self._popularity if items is None else self._popularity_by(encoder.items)
-            crowd = StoredCrowd(self.population, popularity, ShardedLog.of(events), self.spec.crowd_share)
+            population = StoredPopulation(self.state, popularity, ShardedLog.of(events), self.spec.population_share)
         for which, log, part in self._parts(events, rows):
-            features, coded = Features(self.spec, log, encoder.items, crowd), encoder.coded(log)
+            features = Features(self.spec, log, encoder.items, population)
+            coded = encoder.coded(log)
             examples = features(log.rows(part), joined(part, encoder.items, users))
             logits = {
                 name: member.predict(examples) if isinstance(member, Forest) else member.predict(coded, examples)
@@ -108,16 +111,18 @@ class Scorer:
         self.spec.write(folder)
         self.blend.write(folder)
         save_table(self.users, folder / "users.parquet")
-        for part in filter(None, (self.population, *self.members.values())):
+        for part in filter(None, (self.state, *self.members.values())):
             part.save(folder)
         self.encoder.save(folder)  # last, since it seals the folder
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        encoder, spec, blend = UserEncoder.load(folder), FeatureSpec.read(folder), Blend.read(folder)
+        encoder = UserEncoder.load(folder)
+        spec = FeatureSpec.read(folder)
+        blend = Blend.read(folder)
         members: dict[str, Member] = {
             name: Forest.load(name, folder) if name in SHAPES else NeuralMember.load(name, encoder, spec, folder)
             for name in blend.weights
         }
-        population = Population.load(folder) if encoder.info.task and encoder.info.task.has_item else None
-        return cls(encoder, spec, population, load_table(folder / "users.parquet"), members, blend)
+        state = PopulationState.load(folder) if encoder.info.task and encoder.info.task.has_item else None
+        return cls(encoder, spec, state, load_table(folder / "users.parquet"), members, blend)

@@ -25,8 +25,11 @@ SHAPES: dict[str, dict[str, dict[str, Any]]] = {
     "trees": {"random": {"extra_trees": True, "num_leaves": 31}, "greedy": {"num_leaves": 8}},
     "forecast": {"random": {"extra_trees": True, "num_leaves": 31, "bagging_fraction": 0.5}},
 }
-PATIENCE, MIN_ROUNDS, MIN_PRETEXT_ROWS = 60, 50, 200
-BLOCK_ROWS, MANY_ROWS = 4096, 400_000
+PATIENCE = 60
+MIN_ROUNDS = 50
+MIN_PRETEXT_ROWS = 200
+BLOCK_ROWS = 4096
+MANY_ROWS = 400_000
 
 
 def _matrix(examples: Examples, rows: np.ndarray) -> np.ndarray:
@@ -40,7 +43,9 @@ def _matrix(examples: Examples, rows: np.ndarray) -> np.ndarray:
 
 
 def _pretext(fold: Fold) -> tuple[Examples, np.ndarray, str] | None:
-    like, y, log = fold.examples.rows[fold.fitted], fold.y[fold.fitted], fold.known
+    like = fold.examples.rows[fold.fitted]
+    y = fold.y[fold.fitted]
+    log = fold.known
     if not (outcome := closest_outcome(log, like, y, fold.cutoff)):
         return None
     rng = np.random.default_rng(fold.config.seed)
@@ -67,12 +72,16 @@ class Forest:
     @classmethod
     def fit(cls, fold: Fold, result: ModelResult) -> tuple[Self | None, ModelResult]:
         """On a final fold, `result` holds the rounds that validation chose. Otherwise it is returned with them."""
-        result, settings = result.model_copy(deep=True), fold.config.trees
+        result = result.model_copy(deep=True)
+        settings = fold.config.trees
         if result.name == "trees":
-            examples, y, fitted = fold.examples, fold.y[fold.fitted], np.flatnonzero(fold.fitted)
+            examples = fold.examples
+            y = fold.y[fold.fitted]
+            fitted = np.flatnonzero(fold.fitted)
         elif pretext := _pretext(fold):
             examples, y, note = pretext
-            result.notes, fitted = [note], np.arange(len(y))
+            result.notes = [note]
+            fitted = np.arange(len(y))
         else:
             result.notes = ["No outcome in the log agrees with the labels, so there is no forecast member."]
             return None, result
@@ -120,5 +129,5 @@ class Forest:
 
 
 def _best_round(curve: list[float]) -> int:
-    """An early peak of AUC is luck more often than not, and leaves the scores bunched at the base rate."""
+    """An early peak of AUC is sampling_order more often than not, and leaves the scores bunched at the base rate."""
     return len(curve) if len(curve) <= MIN_ROUNDS else MIN_ROUNDS + int(np.argmax(curve[MIN_ROUNDS - 1 :]))

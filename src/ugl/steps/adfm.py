@@ -9,7 +9,8 @@ from ugl.schema.results import ModelResult
 
 def adfm(dataset: Path, config: Config, candidates: list[Path], out: Path, checkpoints: Path | None = None) -> None:
     """Fit ADFM, with the winning encoder's vector as an input. It needs labels with an item."""
-    data, result = Dataset(dataset), ModelResult(name="adfm", role="downstream")
+    data = Dataset(dataset)
+    result = ModelResult(name="adfm", role="downstream")
     if config.scorer.members == ("adfm",) and not data.manifest.task.has_item:
         raise InputError("ADFM scores (user, item) rows, and these labels have no item. Use another preset.")
     if "adfm" not in config.scorer.members or not data.manifest.task.has_item:
@@ -23,7 +24,8 @@ def adfm(dataset: Path, config: Config, candidates: list[Path], out: Path, check
 
     folders = {ModelResult.read(folder).name: folder for folder in candidates}
     winner = choose_winner(map(ModelResult.read, candidates))
-    fold, encoder = Fold(data, config, checkpoints), UserEncoder.load(folders[winner.name] / "encoder")
+    fold = Fold(data, config, checkpoints)
+    encoder = UserEncoder.load(folders[winner.name] / "encoder")
     with failing_alone(result, out):
         member, result = NeuralMember.fit("adfm", encoder, fold, result)
         fold.report(out, result, member.held_out_logits(fold))

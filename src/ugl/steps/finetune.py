@@ -12,7 +12,8 @@ from ugl.training.loop import failing_alone
 
 def finetune(dataset: Path, config: Config, pretrained: Path, out: Path, checkpoints: Path | None = None) -> None:
     """Fit a candidate to the labels, and judge its frozen vectors on the side tasks."""
-    result, data = ModelResult.read(pretrained), Dataset(dataset)
+    result = ModelResult.read(pretrained)
+    data = Dataset(dataset)
     if result.failure:
         result.write(out)
         return

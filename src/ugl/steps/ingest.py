@@ -27,7 +27,7 @@ from ugl.data.tables import attribute_reading, label_reading, parse_time
 from ugl.data.tasks.clock import Period
 from ugl.data.tasks.labelling import main_task, side_tasks
 from ugl.integrations.validation.page import refusal_reported
-from ugl.runtime.database import connect
+from ugl.runtime.database import open_database
 from ugl.schema.errors import InputError
 from ugl.schema.results import SIMULATED, Manifest
 from ugl.schema.tables import LABEL_COLUMNS, ONLY_ACTION, ONLY_ITEM, SPLITS
@@ -47,7 +47,8 @@ def check_sources(
     events: Sequence[TableSource], labels: TableSource, items: TableSource, users: TableSource, config: Config
 ) -> None:
     """Answer a missing file or column at once, reading no rows."""
-    given, settings = _sources(events, labels, items, users, config), config.input
+    given = _sources(events, labels, items, users, config)
+    settings = config.input
     Reader(given.events, EVENT_LAYOUT, settings).check()
     Reader(given.labels, LABEL_LAYOUT, settings).check()
     Reader(given.items, ATTRIBUTE_LAYOUTS["item_id"], settings).check()
@@ -122,7 +123,7 @@ def _build(given: Sources, config: Config, dataset: Dataset) -> Manifest:
         main.task.name = f"{SIMULATED}_{main.task.name}"
     sides, skipped = side_tasks(events, tables.get("items"), period, main.clock, config)
     labels = {"labels": main.labels} | {f"side-{number}": side.labels for number, side in enumerate(sides)}
-    crowd_share, labels, sample_notes = write_sample(events, labels, share, config.sample, dataset.path("sample"))
+    population_share, labels, sample_notes = write_sample(events, labels, share, config.sample, dataset.path("sample"))
     for name, table in (tables := tables | labels).items():
         pq.write_table(table, dataset.path(name))
 
@@ -139,7 +140,7 @@ def _build(given: Sources, config: Config, dataset: Dataset) -> Manifest:
         test_start=main.clock.test_start,
         task=main.task,
         side_tasks=[side.task for side in sides],
-        crowd_share=crowd_share,
+        population_share=population_share,
         counts=counts,
         notes=[*notes, *(note for each in (main, *sides) for note in each.notes), *skipped, *sample_notes],
     )
@@ -148,10 +149,12 @@ def _build(given: Sources, config: Config, dataset: Dataset) -> Manifest:
 def _cut_at_as_of(dataset: Dataset, settings: InputConfig) -> tuple[datetime, list[pa.Table], list[str]]:
     """Rewrites the shards that have later events. Returns the time, the rows to set aside, and notes."""
     as_of = parse_time(settings.as_of, settings) if settings.as_of else default_as_of(dataset.log)
-    late, set_aside = 0, []
+    late = 0
+    set_aside = []
     for path in sorted(dataset.log_folder.glob("*.parquet")):
         if count := pc.sum(is_late := pc.greater_equal(read_shard(path, ["ts"])["ts"], as_of)).as_py():
-            shard, late = read_shard(path), late + count
+            shard = read_shard(path)
+            late = late + count
             path.unlink()
             if count < len(shard):
                 write_shard(shard.filter(pc.invert(is_late)), path)
@@ -163,7 +166,9 @@ def _cut_at_as_of(dataset: Dataset, settings: InputConfig) -> tuple[datetime, li
 
 def _read_other_tables(given: Sources, as_of: datetime, config: Config) -> tuple[dict[str, Reading], float]:
     """With the share of the labelled users that is kept."""
-    readings, share, settings = {}, 1.0, config.input
+    readings = {}
+    share = 1.0
+    settings = config.input
     if given.labels is not None:
         readings["labels"], share = label_reading(given.labels, settings, as_of, config.sample.max_rows)
     if given.items is not None:
@@ -187,7 +192,7 @@ def _columns_used(names: dict[str, list[str]], tables: dict[str, pa.Table]) -> I
 def _fingerprint(tables: dict[str, Sequence[object]], as_of: datetime) -> str:
     """A sum of row hashes, so that neither row order nor file format has a part in it."""
     parts: list[object] = [as_of.isoformat()]
-    with connect() as database:
+    with open_database() as database:
         for name, files in sorted(tables.items()):
             rows = database.read_parquet(list(map(str, files)), hive_partitioning=False)
             total = rows.aggregate("count(*), sum(hash(hash(*COLUMNS(*)))::HUGEINT)").fetchone()

@@ -24,7 +24,8 @@ def preflight() -> None:
 
 def is_state_remote() -> bool:
     """Whether a run keeps nothing on this machine's disk."""
-    tracking, feast = os.environ.get("MLFLOW_TRACKING_URI", ""), StoreFile.find()
+    tracking = os.environ.get("MLFLOW_TRACKING_URI", "")
+    feast = StoreFile.find()
     return (
         tracking.startswith(("http://", "https://"))
         and not feast.is_unwritten

@@ -32,7 +32,9 @@ def publish(dataset: Path, features: Path, scorer: Path, registration: Path, con
     from ugl.integrations.mlflow.registry import Registry, digest
     from ugl.models.user_encoder import UserEncoder
 
-    data, new, registry = Dataset(dataset), Registration.read(registration), Registry()
+    data = Dataset(dataset)
+    new = Registration.read(registration)
+    registry = Registry()
     snapshot = Snapshot(new.version, data.manifest.as_of)
     with publishing() as publisher:
         publisher.snapshots.claim(new.version, digest(scorer / "encoder"))

@@ -56,7 +56,9 @@ def refresh(events: list[str], as_of: str | None, config: Config, out: Path) -> 
 def _refresh_champion(
     publisher: Publisher, bundle: Path, snapshot: Snapshot, log: ShardedLog, min_share: float
 ) -> Drift:
-    encoder, time, stages = UserEncoder.load(bundle), snapshot.as_of, []
+    encoder = UserEncoder.load(bundle)
+    time = snapshot.as_of
+    stages = []
 
     def checked() -> Iterator[pa.Table]:
         """A refusal at the end leaves no snapshot."""
@@ -92,7 +94,8 @@ def _served_values(encoder: UserEncoder, as_of: datetime, events: pa.Table) -> p
 
 
 def _report(publisher: Publisher, snapshot: Snapshot, drift: Drift) -> Refresh:
-    users, is_served = publisher.snapshots.count(snapshot), publisher.served() == snapshot
+    users = publisher.snapshots.count(snapshot)
+    is_served = publisher.served() == snapshot
     what = f"{users:,} users as of {snapshot.as_of:%Y-%m-%d %H:%M:%S} UTC, with encoder version {snapshot.version}"
     sentences = [
         f"Feast now serves {what}." if is_served else f"Added {what}, to the history alone: Feast serves newer values.",

@@ -14,8 +14,11 @@ from ugl.schema.results import ModelResult
 
 
 def register(dataset: Path, results: list[Path], scorer: Path, evaluation: Path, config: Config, out: Path) -> None:
-    data, verdict, registry = Dataset(dataset), Evaluation.read(evaluation), Registry()
-    store, manifest = registry.store, data.manifest
+    data = Dataset(dataset)
+    verdict = Evaluation.read(evaluation)
+    registry = Registry()
+    store = registry.store
+    manifest = data.manifest
     digests = {kind: digest(scorer / kind) for kind in MODELS}
     # Equal inputs give an equal key, which is how a retry finds its own run and version.
     key = hashlib.sha256(f"{manifest.fingerprint}{config.model_dump_json()}{digests}".encode()).hexdigest()

@@ -12,7 +12,8 @@ from ugl.runtime.ray_cluster import SharedFolder, on_ray, run_on_head, shared_fo
 from ugl.training.loop import DivergedError, Job, Plan, Progress, Worker, train
 
 RESTARTS = 3
-_CHECKPOINT, _FAILURE = "checkpoint.safetensors", "failure.txt"
+_CHECKPOINT = "checkpoint.safetensors"
+_FAILURE = "failure.txt"
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,8 @@ def _work(given: dict) -> None:
     """After a failure Ray starts all workers again, and they resume from the shared checkpoint."""
     import ray.train
 
-    context, shared = ray.train.get_context(), given["shared"]
+    context = ray.train.get_context()
+    shared = given["shared"]
     worker = _RayWorker(context.get_world_rank(), context.get_world_size(), shared)
     with TemporaryDirectory() as scratch:
         plan = replace(given["plan"], checkpoints=Path(scratch))

@@ -21,7 +21,10 @@ from ugl.models.devices import best_device
 from ugl.schema.errors import UglError
 from ugl.schema.results import ModelResult
 
-CHECKPOINT_SECONDS, VALIDATIONS, CURVE_POINTS, WEIGHT_DECAY = 10.0, 5, 30, 0.05
+CHECKPOINT_SECONDS = 10.0
+VALIDATIONS = 5
+CURVE_POINTS = 30
+WEIGHT_DECAY = 0.05
 READ_EVERY = 20  # steps: reading a loss makes the CPU wait for the GPU, when it could be building batches
 
 
@@ -91,7 +94,10 @@ class Job(nn.Module):
         trained_at: Callable[[int], list[nn.Parameter]] | None = None,
     ) -> None:
         super().__init__()
-        self.model, self.loss_at, self.validate, self.trained_at = model, loss_at, validate, trained_at
+        self.model = model
+        self.loss_at = loss_at
+        self.validate = validate
+        self.trained_at = trained_at
 
     def forward(self, step: int, rng: np.random.Generator, part: Part) -> Tensor:
         return self.loss_at(step, rng, part)
@@ -151,8 +157,11 @@ def train(job: Job, plan: Plan, worker: Worker | None = None) -> Progress:
 
     A step's randomness comes from the seed and its number alone, so a resumed run ends exactly like a whole one.
     """
-    device, worker = best_device(), worker or Worker()
-    model, validate, path = job.model.to(device), job.validate, plan.checkpoint
+    device = best_device()
+    worker = worker or Worker()
+    model = job.model.to(device)
+    validate = job.validate
+    path = plan.checkpoint
     # Once it has freed a block this large, glibc keeps a step's arrays for the next, with no new page faults.
     np.empty(30 * 2**20, np.uint8)
     weights = model.state_dict()
@@ -166,9 +175,12 @@ def train(job: Job, plan: Plan, worker: Worker | None = None) -> Progress:
     tensors |= {f"adam.{name}.{i}": part for name, p in model.named_parameters() for i, part in enumerate(moments[p])}
     progress = _resume(path, tensors) if path and path.exists() else Progress()
 
-    last_step, saved = max(round(plan.steps * plan.stop_share), 1), time.monotonic()
+    last_step = max(round(plan.steps * plan.stop_share), 1)
+    saved = time.monotonic()
     checks = {math.ceil(plan.steps * (part + 1) / VALIDATIONS) for part in range(VALIDATIONS)}
-    loss_at, trainable, unread = worker.wrap(job), [p for p in moments if p.requires_grad], []
+    loss_at = worker.wrap(job)
+    trainable = [p for p in moments if p.requires_grad]
+    unread = []
     steps = range(progress.step, last_step)
     for step in tqdm(steps, plan.name, last_step, leave=False, disable=None, initial=progress.step):
         rng = np.random.default_rng([plan.seed, step])
@@ -177,7 +189,8 @@ def train(job: Job, plan: Plan, worker: Worker | None = None) -> Progress:
             torch.cuda.manual_seed(seed)
         if not model.training:
             model.train()
-        loss, trained = loss_at(step, rng, worker.part), job.trained_at(step) if job.trained_at else trainable
+        loss = loss_at(step, rng, worker.part)
+        trained = job.trained_at(step) if job.trained_at else trainable
         loss.backward(inputs=trained if worker.workers == 1 else None)  # DDP waits for every gradient
         _update(moments, trained, plan.learning_rate * min((step + 1) / (1 + plan.steps / 20), 1 - step / plan.steps))
         unread.append(loss.detach())

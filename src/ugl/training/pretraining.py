@@ -47,6 +47,7 @@ def pretrain_encoder(
         objective = Objective(corpus, network, weights)
         plan = Plan("pretraining", config.seed, config.pretrain.steps, config.pretrain.learning_rate, checkpoints)
         progress = train_anywhere(Job(objective, lambda _, rng, part: objective(rng, part)), plan)
-        result.curves["pretrain_loss"], result.notes = progress.loss_curve, corpus.notes
+        result.curves["pretrain_loss"] = progress.loss_curve
+        result.notes = corpus.notes
     info = BundleInfo(candidate=name, cutoff=instant(cutoff), task=None, config=config)
     return UserEncoder(info, vocabulary, network, items), result

@@ -39,7 +39,7 @@ def small_pieces(monkeypatch):
             (tables, "EVENTS_IN_MEMORY", 1_000),
             (partition, "SHARD_EVENTS", 3_000),
             (partition, "RUN_EVENTS", 5_000),
-            (features, "SHARD_EVENTS", 1_000),
+            (features, "BLOCK_EVENTS", 1_000),
             (features, "ROWS_AT_ONCE", 100),
             (popularity, "ROWS_AT_ONCE", 70),
             (scorer, "ROWS_AT_ONCE", 150),
@@ -121,7 +121,7 @@ def test_labels_and_validation_do_not_depend_on_the_shards(small_pieces, tmp_pat
 
 
 SAMPLED = smoke(candidates=["ugl"], sample={"max_events": len(LOG.events) // 3})
-# Fewer users have labels than the crowd's share allows, so that some of them are outside the crowd.
+# Fewer users have labels than the population's share allows, so that some of them are outside the population.
 LABELS = LOG.labels.filter(pc.match_substring_regex(LOG.labels["user_id"], "[0-4]$"))
 
 
@@ -134,7 +134,7 @@ def sampled(tmp_path_factory):
 
 def test_past_the_budget_fitting_sees_whole_users_and_says_so(sampled):
     data = Dataset(sampled / "dataset")
-    events, share = data.read_events(), data.manifest.crowd_share
+    events, share = data.read_events(), data.manifest.population_share
     users = events["user_id"].unique().cast(pa.string())
     assert len(events) < 2.2 * SAMPLED.sample.max_events and len(data.log) == len(LOG.events)
     assert rows_of(events) == rows_of(LOG.events.filter(pc.is_in(LOG.events["user_id"], users)))

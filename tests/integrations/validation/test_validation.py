@@ -119,7 +119,7 @@ RHYTHMS = {
     "office hours": OFFICE,
     "one office week": OFFICE[:9],
     "a long weekend": with_days(OFFICE, 60, 64, 0),
-    "a launch that fades": [5000, 9000, 6000, 1200, 700, *[300] * 60],
+    "a launch that decays": [5000, 9000, 6000, 1200, 700, *[300] * 60],
     "a slow start": [1, 0, 0, 0, 2, *[0] * 40, 3, 0, 5, *STEADY],
     "a sale": with_days(STEADY, 60, 80, 4000),
     "a long decline": [int(3000 * 0.95**day) for day in range(200)],
@@ -145,7 +145,7 @@ OUTAGES = {
 
 def outage_days(users, first_day=date(2026, 2, 2)):
     return sum(
-        lull.days for lull in find_lulls(first_day, 3 * np.array(users), np.array(users), 0.25) if not lull.excuse
+        lull.days for lull in find_lulls(first_day, 3 * np.array(users), np.array(users), 0.25) if not lull.explanation
     )
 
 

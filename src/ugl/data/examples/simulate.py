@@ -86,7 +86,8 @@ def simulate(users: int = 3000, days: int = 120, seed: int = 0) -> Simulation:
     ]
     columns = zip(*(np.broadcast_arrays(*part) for part in parts), strict=True)
     user, action, game, time = map(np.concatenate, columns)
-    logged, shown = _in_time_order(time, days), _in_time_order(ad_time, days)
+    logged = _in_time_order(time, days)
+    shown = _in_time_order(ad_time, days)
 
     events = [
         user_ids.take(user[logged]),
@@ -142,7 +143,8 @@ def _sessions(random: np.random.Generator, players: _Players, days: int) -> tupl
     lasts = random.exponential(days, shape) + 3
     played = np.minimum(lasts, days - picked_up).clip(0)
     spell = np.repeat(np.arange(players.games.size), random.poisson(players.pace[:, None] * played).ravel())
-    user, age = spell // shape[1], random.random(len(spell)) * played.ravel()[spell]
+    user = spell // shape[1]
+    age = random.random(len(spell)) * played.ravel()[spell]
     time = picked_up.ravel()[spell] + age
     present = np.where(time < players.returns[user], ((players.leaves[user] - time) / 14).clip(0, 1), 1)
     kept = random.random(len(spell)) < present * (1 - 0.7 * age / lasts.ravel()[spell])
@@ -156,7 +158,8 @@ def _impressions(
     slates = np.flatnonzero(random.random(len(user)) < 0.115)
     genres = random.random((len(slates), len(GENRES))).argsort(1)[:, :SLATE].ravel()
     game = _hits_first(random, genres)
-    user, time = np.repeat(user[slates], SLATE), np.repeat(time[slates], SLATE)
+    user = np.repeat(user[slates], SLATE)
+    time = np.repeat(time[slates], SLATE)
     position = np.tile(np.arange(1, SLATE + 1), len(slates))
     plays_it = (players.games[user] == game[:, None]).any(1)
     appeal = random.normal(0, 0.4, GAMES)[game]

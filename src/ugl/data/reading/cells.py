@@ -30,7 +30,8 @@ def in_chunks(batches: Iterable[pa.RecordBatch], schema: pa.Schema, whole: bool)
     for batch in batches:
         if size >= CHUNK_BYTES and not whole:
             yield pa.Table.from_batches(held), False
-            held, size = [], 0
+            held = []
+            size = 0
         held.append(batch)
         size += batch.nbytes
     yield pa.Table.from_batches(held) if held else schema.empty_table(), True

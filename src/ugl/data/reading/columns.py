@@ -113,7 +113,8 @@ class Layout:
 
     def _check_absent(self, column: str, spare: list[str], header: Sequence[str], file: str) -> None:
         """An optional column may be missing, unless it looks misspelt or an event file was said to have it."""
-        wanted, required = self.mapping.get(column, column), column in self.required
+        wanted = self.mapping.get(column, column)
+        required = column in self.required
         if column in self.supplied or (wanted is None and not required):
             return
         spellings = [wanted or column, *(name for group in NAMES[column][:2] for name in group.split())]

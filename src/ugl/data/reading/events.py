@@ -30,7 +30,9 @@ class LogReading:
 
 def log_reading(source: TableSource, config: InputConfig, folder: Path, in_memory: int = 0) -> LogReading:
     """Sharded into `folder`, unless it has at most `in_memory` events."""
-    set_aside, sizes, columns = [], [], set()
+    set_aside = []
+    sizes = []
+    columns = set()
 
     def tables() -> Iterator[pa.Table]:
         for chunk in Reader(source, EVENT_LAYOUT, config).chunks():
@@ -39,7 +41,8 @@ def log_reading(source: TableSource, config: InputConfig, folder: Path, in_memor
             columns.update(chunk.table.column_names)
             yield chunk.table
 
-    chunks, first = tables(), deque[pa.Table]()
+    chunks = tables()
+    first = deque[pa.Table]()
     while sum(sizes) <= in_memory and (chunk := next(chunks, None)) is not None:
         first.append(chunk)
     if sum(sizes) <= in_memory:

@@ -73,7 +73,8 @@ def list_files(location: str) -> list[File]:
         if info.type == fs.FileType.Unknown:
             raise InputError(f"{name} is a pipe or a device. Save its content to a file first.")
         if info.type == fs.FileType.Directory:
-            root, found = path, _below(filesystem, path)
+            root = path
+            found = _below(filesystem, path)
         else:
             root = re.split(r"/[^/]*[*?\[]", path)[0]
             found = _matches(filesystem, root, path) if root != path else []

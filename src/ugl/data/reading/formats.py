@@ -41,7 +41,8 @@ def read_file(file: File, layout: Layout, encoding: str, header_only: bool = Fal
 
 
 def read_frame(frame: Any, layout: Layout) -> Cells:
-    name, table = "The data frame", frame_table(frame)
+    name = "The data frame"
+    table = frame_table(frame)
     return Cells(name, pa.table({column: table[at] for column, at in layout.resolve(table.column_names, name).items()}))
 
 
@@ -82,7 +83,8 @@ def _read_parquet(file: File, layout: Layout, header_only: bool) -> Iterator[Cel
         _check_size(file, parquet.metadata)
         names = parquet.schema_arrow.names
         columns = {column: names[at] for column, at in layout.resolve(names, file.name).items()}
-        flat, first_row = set(parquet.schema.names), 1
+        flat = set(parquet.schema.names)
+        first_row = 1
         encoded = [name for column, name in columns.items() if column in EVENT_TEXT and name in flat]
         options = {"read_dictionary": encoded, "pre_buffer": False, "buffer_size": 2**20}
         parquet = pq.ParquetFile(source, metadata=parquet.metadata, **options)

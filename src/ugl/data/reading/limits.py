@@ -7,6 +7,8 @@ ID_BYTES = 2_048
 HEADER_ROWS = 100
 RAGGED_ROWS = 1_000_000
 DISTINCT = {"action": 10_000, "source": 10_000, "item_id": 20_000_000, "user_id": 200_000_000}
-FIRST_YEAR, LAST_YEAR = 1980, 2069
+FIRST_YEAR = 1980
+LAST_YEAR = 2069
 # Logs shrink 5 to 30 times when compressed. Up to SMALL_BYTES, a file may unpack to any size.
-GROWTH, SMALL_BYTES = 500, 2**28
+GROWTH = 500
+SMALL_BYTES = 2**28

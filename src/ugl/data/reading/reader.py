@@ -56,7 +56,8 @@ class Reader:
 
     def chunks(self) -> Iterator[Reading]:
         """Nothing may be concluded before they end: only then is the share of bad rows known."""
-        good, set_aside = 0, []
+        good = 0
+        set_aside = []
         for part in self._parts():
             # A small file that is broken throughout must not hide among large ones.
             if len(part.set_aside) > FEW and self.layout is not ROW_LAYOUT:

@@ -18,7 +18,7 @@ from ugl.data.reading import limits
 from ugl.data.reading.cells import Cells, in_chunks, text_table
 from ugl.data.reading.columns import NAMES, Layout
 from ugl.data.reading.files import File
-from ugl.runtime.database import connect
+from ugl.runtime.database import open_database
 from ugl.schema.errors import InputError
 
 SEPARATORS = ",;\t|"
@@ -104,7 +104,8 @@ def _read_delimited(file: File, lines: list[str], layout: Layout, encoding: str,
     beyond = {f"\0{at}": at for at in range(named, width)}
     last = {"\0last": min(named, width) - 1}
     wanted = columns | beyond | last
-    chunks, start = iter([(text_table([], wanted), True)]), 0
+    chunks = iter([(text_table([], wanted), True)])
+    start = 0
     if len(lines) > skip:
         chunks = _parse(file, encoding, skip, width, wanted, separator, layout.keeps_others, keep_ragged)
     for table, is_last in chunks:
@@ -112,7 +113,8 @@ def _read_delimited(file: File, lines: list[str], layout: Layout, encoding: str,
         own = [place for count, place in enumerate(sorted(ragged)) if is_last or place - start - count < len(table)]
         malformed = np.zeros(len(table) + len(own), bool)
         if own:
-            places, rows = np.array(own) - start, [ragged.pop(place) for place in own]
+            places = np.array(own) - start
+            rows = [ragged.pop(place) for place in own]
             order = np.argsort(np.concatenate([np.delete(np.arange(len(malformed)), places), places]))
             table = pa.concat_tables([table, text_table(rows, wanted)]).take(order)
             malformed[places] = [any(cell.strip() for cell in row[named:]) for row in rows]
@@ -190,7 +192,8 @@ def _unwrapped(column: pa.ChunkedArray) -> pa.ChunkedArray:
 def _read_json_lines(
     file: File, sample: list[str], layout: Layout, encoding: str, header_only: bool
 ) -> Iterator[Cells]:
-    lines, first_row = text_table([[line] for line in sample], {"line": 0}), 1
+    lines = text_table([[line] for line in sample], {"line": 0})
+    first_row = 1
     keys: set[str] = set()
     if len(sample) < limits.HEADER_ROWS:
         yield _json_cells(file, lines, layout, keys)
@@ -208,7 +211,7 @@ def _read_json_lines(
 
 def _json_cells(file: File, lines: pa.Table, layout: Layout, seen: set[str]) -> Cells:
     """`seen` gathers the keys of the file's lines so far."""
-    with connect(lines=lines) as database:
+    with open_database(lines=lines) as database:
         found = database.sql(f"SELECT DISTINCT unnest(json_keys(record)) FROM ({RECORDS}) ORDER BY 1")
         seen.update(key for (key,) in found.fetchmany(limits.COLUMNS + 1))
         keys = sorted(seen)

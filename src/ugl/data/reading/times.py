@@ -10,12 +10,13 @@ from ugl.config.inputs import FileFormat
 from ugl.data.reading import limits
 from ugl.data.reading.columns import DATE_PART
 from ugl.data.reading.values import as_text, first_match, matching
-from ugl.runtime.database import connect
+from ugl.runtime.database import open_database
 from ugl.schema.errors import InputError
 from ugl.schema.tables import TIME
 from ugl.schema.time import EPOCH
 
-EARLIEST, LATEST = datetime(limits.FIRST_YEAR, 1, 1, tzinfo=UTC), datetime(limits.LAST_YEAR + 1, 1, 1, tzinfo=UTC)
+EARLIEST = datetime(limits.FIRST_YEAR, 1, 1, tzinfo=UTC)
+LATEST = datetime(limits.LAST_YEAR + 1, 1, 1, tzinfo=UTC)
 WAY_OUT = "Write dates as 2026-01-31, or set input.date_order to day_first or month_first in the config."
 
 WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
@@ -81,7 +82,8 @@ def parse_times(column: pa.ChunkedArray, form: FileFormat, where: str) -> pa.Chu
     if pa.types.is_floating(kind):  # Arrow would write 1.7e+09, which looks rounded.
         column = pc.if_else(pc.less(pc.abs(column), 1e19), column, None).cast(pa.decimal128(38, 6), safe=False)
         column = pc.replace_substring_regex(column.cast(pa.string()), r"\.0+$", "")
-    text, times = pa.chunked_array([as_text(column)], pa.string()), pa.chunked_array([pa.nulls(len(column), TIME)])
+    text = pa.chunked_array([as_text(column)], pa.string())
+    times = pa.chunked_array([pa.nulls(len(column), TIME)])
     # Quickest first, each on what the others have left. The user's own format outranks them all.
     for parse in (_from_writing, _from_digits) if form.time_format else (_from_iso, _from_digits, _from_writing):
         found = parse(text, form, where)
@@ -170,8 +172,9 @@ def _from_writing(text: pa.ChunkedArray, form: FileFormat, where: str) -> pa.Chu
     values = {"written": WRITTEN, "day_first": _day_first(text, form, where)}
     custom = "NULL"
     if form.time_format:
-        custom, values["format"] = "try_strptime(text, $format)::TIMESTAMPTZ", form.time_format
-    with connect(form.timezone, texts=pa.table({"text": distinct})) as database:
+        custom = "try_strptime(text, $format)::TIMESTAMPTZ"
+        values["format"] = form.time_format
+    with open_database(form.timezone, texts=pa.table({"text": distinct})) as database:
         try:
             parsed = database.execute(PARSE_WRITTEN.replace("{custom}", custom), values).to_arrow_table()[0]
         except duckdb.InvalidInputException as error:
@@ -191,5 +194,5 @@ def _from_epoch(numbers: pa.ChunkedArray) -> pa.ChunkedArray:
 def _in_zone(naive: pa.ChunkedArray, zone: str | None) -> pa.ChunkedArray:
     if zone in (None, "UTC"):
         return naive.cast(TIME)
-    with connect(zone, clocks=pa.table({"clock": naive})) as database:
+    with open_database(zone, clocks=pa.table({"clock": naive})) as database:
         return database.sql("SELECT try(clock::TIMESTAMPTZ) FROM clocks").to_arrow_table()[0].cast(TIME)

@@ -52,13 +52,15 @@ def parse_ids(column: pa.ChunkedArray, where: str, blank: str | None = None) -> 
     if pa.types.is_null(column.type) or not len(column):
         column = pa.chunked_array([pa.nulls(len(column), pa.string())])
     encoded = pc.dictionary_encode(column.cast(UUID_BYTES) if column.type == pa.uuid() else column).combine_chunks()
-    names, codes = _id_text(encoded.dictionary, where), encoded.indices.cast(pa.int32())
+    names = _id_text(encoded.dictionary, where)
+    codes = encoded.indices.cast(pa.int32())
     if blank is not None and (names.null_count or codes.null_count):
         names, codes = pa.concat_arrays([names.fill_null(blank), pa.array([blank])]), codes.fill_null(len(names))
     names = _only(names, pc.less_equal(pc.binary_length(names), limits.ID_BYTES))
     if names.null_count or names.type != encoded.dictionary.type or not names.equals(encoded.dictionary):
         merged = names.dictionary_encode()
-        names, codes = merged.dictionary, merged.indices.take(codes)
+        names = merged.dictionary
+        codes = merged.indices.take(codes)
     return pa.DictionaryArray.from_arrays(codes, names, safe=False)
 
 

@@ -7,7 +7,8 @@ import pyarrow as pa
 
 from ugl.data.shards.shard import by_name
 
-SHARD_EVENTS, RUN_EVENTS = 2_000_000, 8_000_000
+SHARD_EVENTS = 2_000_000
+RUN_EVENTS = 8_000_000
 
 
 SAMPLES_A_SHARD = 2_000

@@ -15,7 +15,8 @@ from ugl.data.shards.shard import ShardFunction, compact, read_shard, write_shar
 from ugl.runtime.ray_cluster import SharedFolder, run_on_head, shared_folder
 from ugl.schema.errors import InputError
 
-_SHARD, _EVENT_ID = "shard", "event_id"
+_SHARD = "shard"
+_EVENT_ID = "event_id"
 
 
 def shuffle_on_ray(chunks: Iterable[pa.Table], finish: ShardFunction, folder: Path) -> None:
@@ -70,7 +71,8 @@ def _ray_data() -> Any:
 
     context = ray.data.DataContext.get_current()
     # The hash shuffle keeps its state in actors, and cannot outlive one. This one's tasks are run again.
-    context.shuffle_strategy, context.enable_progress_bars = ShuffleStrategy.SORT_SHUFFLE_PULL_BASED, False
+    context.shuffle_strategy = ShuffleStrategy.SORT_SHUFFLE_PULL_BASED
+    context.enable_progress_bars = False
     return ray.data
 
 
@@ -82,7 +84,8 @@ def _shuffle(shared: SharedFolder, names: list[str], cuts: np.ndarray, finish: S
             yield events.append_column(_SHARD, pa.array(shard_of(events["user_id"], cuts)))
 
     def write(events: pa.Table) -> dict[str, list[str]]:
-        name, events = shard_name(events[_SHARD][0].as_py()), events.drop_columns(_SHARD)
+        name = shard_name(events[_SHARD][0].as_py())
+        events = events.drop_columns(_SHARD)
         if events[_EVENT_ID].null_count == len(events):
             events = events.drop_columns(_EVENT_ID)
         return _outcome(shared, name, lambda path: write_shard(finish(compact(events)), path))

@@ -64,7 +64,8 @@ Events: TypeAlias = pa.Table | ShardedLog
 def with_own_events(log: ShardedLog, users: pa.ChunkedArray) -> Iterator[tuple[np.ndarray, pa.Table]]:
     """Places in `users`, with all events of the users there. Those that the log lacks go with its last shard."""
     encoded = pc.dictionary_encode(users.cast(pa.string())).combine_chunks()
-    asked, waiting = encoded.dictionary, np.ones(len(encoded.dictionary), bool)
+    asked = encoded.dictionary
+    waiting = np.ones(len(encoded.dictionary), bool)
     for number, shard in enumerate(log if len(users) else (), 1):
         present = shard["user_id"].unique().cast(pa.string())
         here = waiting if number == len(log.parts) else np.asarray(pc.is_in(asked, present))

@@ -7,8 +7,10 @@ from typing import Self
 
 DEFAULT_HORIZONS = (14, 7, 3, 2, 1, 0.5, 0.25, 0.125)
 # A log must hold a window for each split, and some history before the first.
-FEWEST_WINDOWS, AMPLE_WINDOWS = 3.5, 5
-MOST_TRAIN_DATES, MOST_HELD_DATES = 24, 3
+FEWEST_WINDOWS = 3.5
+AMPLE_WINDOWS = 5
+MOST_TRAIN_DATES = 24
+MOST_HELD_DATES = 3
 ONE_DAY = timedelta(days=1)
 
 
@@ -50,7 +52,8 @@ class Clock:
     def fitting(cls, period: Period, horizon_days: float) -> Self:
         """The last windows are for testing, and as many before them for validation."""
         windows = min(max(round(0.15 * (period.days / horizon_days - 1)), 1), MOST_HELD_DATES)
-        held, end = timedelta(days=windows * horizon_days), period.end_for(horizon_days)
+        held = timedelta(days=windows * horizon_days)
+        end = period.end_for(horizon_days)
         return cls(end - 2 * held, end - held)
 
     def dates(self, period: Period, horizon_days: float) -> dict[str, list[datetime]]:

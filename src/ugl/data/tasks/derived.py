@@ -12,7 +12,7 @@ from ugl.data.shards.shard import tally
 from ugl.data.shards.sharded_log import Events, ShardedLog
 from ugl.data.span import default_as_of, log_start
 from ugl.data.tasks.clock import DEFAULT_HORIZONS, FEWEST_WINDOWS, Clock, Period, in_days
-from ugl.runtime.database import connect
+from ugl.runtime.database import open_database
 from ugl.runtime.spelling import listing, suggestion
 from ugl.schema.errors import InputError
 from ugl.schema.results import Task
@@ -144,19 +144,20 @@ def _label(
     rule = RULES["item_conversion" if per_item else task.kind].format(key=classes.column_names[0])
     keys = "user_id, item_id" if per_item else "user_id"
     # Rows are sampled by a hash of who and when, which knows nothing of the outcome.
-    luck, most = f"hash(hash({keys}, ts)), {keys}", max(max_rows // sum(map(len, dates.values())), 1)
+    sampling_order = f"hash(hash({keys}, ts)), {keys}"
+    most = max(max_rows // sum(map(len, dates.values())), 1)
     query = f"""SELECT {keys}, $date::TIMESTAMPTZ AS ts, label::TINYINT AS label, $split AS split FROM ({rule})
-        ORDER BY {luck} LIMIT {most}"""
+        ORDER BY {sampling_order} LIMIT {most}"""
     parts: list[pa.Table] = []
-    with connect(classes=classes) as database:
+    with open_database(classes=classes) as database:
         for shard in events.read("user_id", "action", "item_id", "ts"):
             for split, day, recent, outcomes in _windows(shard, task, dates):
                 database.register("recent", recent)
                 database.register("outcomes", outcomes)
                 parts.append(database.execute(query, {"date": day, "split": split}).to_arrow_table())
             database.register("drawn", pa.concat_tables(parts))
-            luckiest = f"FROM drawn QUALIFY row_number() OVER (PARTITION BY ts ORDER BY {luck}) <= {most}"
-            parts = [database.sql(luckiest).to_arrow_table()]
+            first_drawn = f"FROM drawn QUALIFY row_number() OVER (PARTITION BY ts ORDER BY {sampling_order}) <= {most}"
+            parts = [database.sql(first_drawn).to_arrow_table()]
     labels = parts[0]
     labels = labels.set_column(labels.column_names.index("ts"), "ts", labels["ts"].cast(TIME))
     name = "_".join(filter(None, (task.kind, task.action, task.item, f"{task.horizon_days:g}d")))
@@ -171,7 +172,8 @@ def _windows(
     events: pa.Table, task: LogTask, dates: dict[str, list[datetime]]
 ) -> Iterator[tuple[str, datetime, pa.Table, pa.Table]]:
     """Each date, with its `recent` and its `outcomes`."""
-    window, outcomes = timedelta(days=task.horizon_days or 0), counted(events, task)
+    window = timedelta(days=task.horizon_days or 0)
+    outcomes = counted(events, task)
     # Only those who did the thing can stop doing it.
     population = outcomes if task.kind == "churn" else events
     for split, days in dates.items():
@@ -202,7 +204,7 @@ def _classes(events: ShardedLog, items: pa.Table | None, task: LogTask, clock: C
         groups = items.select(["item_id", "category"])
     else:
         groups = pa.table({key: seen[key], "category": seen[key]})
-    with connect(seen=seen, groups=groups) as database:
+    with open_database(seen=seen, groups=groups) as database:
         return database.sql(
             f"""SELECT {key}, class FROM groups JOIN (
                 SELECT category, row_number() OVER (ORDER BY sum(events) DESC, category) - 1 AS class
@@ -223,7 +225,8 @@ def _has_two_classes_throughout(labels: pa.Table) -> bool:
 
 def _meaning(task: LogTask, per_item: bool) -> str:
     event = f"{task.action or 'event'}" + (f" on {task.item}" if task.item else " on that item" if per_item else "")
-    ahead, behind = in_days(task.horizon_days or 0), in_days(ACTIVE_HORIZONS * (task.horizon_days or 0))
+    ahead = in_days(task.horizon_days or 0)
+    behind = in_days(ACTIVE_HORIZONS * (task.horizon_days or 0))
     outcome = {"churn": f"no {event}", "conversion": f"any {event}", "category": "the most-used category"}[task.kind]
     rows = "each user and item seen together" if per_item else "each user active"
     return f"{outcome} in the next {ahead}, for {rows} in the last {behind}."

@@ -36,7 +36,8 @@ def side_tasks(
     events: ShardedLog, items: pa.Table | None, period: Period, clock: Clock, config: Config
 ) -> tuple[list[Labelled], list[str]]:
     """Those that fit the log and the main task's clock, and a sentence for each that does not."""
-    derived, skipped = {}, []
+    derived = {}
+    skipped = []
     for task in config.task.side_tasks:
         task = with_action(task, events)
         try:

@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from ugl.runtime.database import connect
+from ugl.runtime.database import open_database
 from ugl.schema.errors import InputError
 
 # Negatives are drawn from so many of the latest clicks: popular then, and never an item that did not exist yet.
@@ -37,7 +37,7 @@ def with_negatives(clicks: pa.Table, negatives: int, max_rows: int, seed: int) -
     if len(clicks["item_id"].unique()) < 2:
         raise InputError("Every click is on one item, so there is no other to draw as a negative. Give impressions.")
     numbered = clicks.select(["user_id", "item_id", "ts"]).append_column("line", pa.arange(0, len(clicks)))
-    with connect(clicks=numbered) as database:
+    with open_database(clicks=numbered) as database:
         values = {"negatives": negatives, "seed": seed, "most": max(max_rows // (negatives + 1), 1)}
         drawn = database.execute(SAMPLE, values).to_arrow_table()
     rows = clicks.take(drawn["line"])

@@ -24,16 +24,19 @@ BY_CLOCK = "Remove the split column, and ugl splits by one clock."
 
 def split_labels(labels: pa.Table, window_days: float | None) -> tuple[pa.Table, list[str]]:
     """Labels with a `split` column that does not leak, and sentences on how it was made."""
-    ts, notes = np.asarray(labels["ts"].cast(pa.int64())), []
+    ts = np.asarray(labels["ts"].cast(pa.int64()))
+    notes = []
     if "split" in labels.column_names:
         split = np.array(pc.index_in(labels["split"], pa.array(SPLITS)))
         _check_given(labels, ts, split, window_days or 0)
         if (split == VALID).any():
             return labels, []
-        labels, wanted = labels.drop_columns("split"), [VALID]
+        labels = labels.drop_columns("split")
+        wanted = [VALID]
         notes.append("The labels have no valid rows, so the latest train rows are used for validation.")
     else:
-        split, wanted = np.full(len(labels), TRAIN), [TEST, VALID]
+        split = np.full(len(labels), TRAIN)
+        wanted = [TEST, VALID]
     gap = window_days or _assumed_window(ts, split, wanted, "item" if "item_id" in labels.column_names else "user")
     for held in wanted:
         if (by_clock := _cut_by_clock(ts, split, held, gap)) is not None:
@@ -55,7 +58,8 @@ def split_labels(labels: pa.Table, window_days: float | None) -> tuple[pa.Table,
 
 def _cut_by_clock(ts: np.ndarray, split: np.ndarray, held: int, gap_days: float) -> np.ndarray | None:
     """Hold out about the last fifth of the train rows, and drop those whose window reaches them."""
-    train, gap = split == TRAIN, max(round(gap_days * DAY), 1)
+    train = split == TRAIN
+    gap = max(round(gap_days * DAY), 1)
     times, counts = np.unique(ts[train], return_counts=True)
     later_share = counts[::-1].cumsum()[::-1] / train.sum()
     # A few stragglers after one big snapshot make no period of their own, and neither do a few before it.
@@ -99,7 +103,8 @@ def _check_given(labels: pa.Table, ts: np.ndarray, split: np.ndarray, window_day
         if needed not in present:
             raise InputError(f"The labels' split column has no {SPLITS[needed]} rows. Add some. Or: {BY_CLOCK}")
     for earlier, later in pairwise(present):
-        last, first = ts[split == earlier].max(), ts[split == later].min()
+        last = ts[split == earlier].max()
+        first = ts[split == later].min()
         if last > first:
             late = (split == earlier) & (ts > first)
             raise InputError(

@@ -16,7 +16,8 @@ class Axis:
     @classmethod
     def around(cls, values: Iterable[float], padding: float = 0.05) -> Self:
         values = list(values) or [0]
-        low, high = min(values), max(values)
+        low = min(values)
+        high = max(values)
         room = (high - low) * padding if high > low else abs(high) * 0.1 or 0.01
         return cls(low - room, high + room)
 

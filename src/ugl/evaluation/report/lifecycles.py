@@ -32,7 +32,7 @@ class Span:
 
 
 @dataclass(frozen=True)
-class Timeline:
+class Lifecycle:
     profile: dict[str, Any]
     lanes: dict[tuple[str, str], list[Span]]
     hidden_lanes: int
@@ -40,7 +40,7 @@ class Timeline:
     days: Axis
 
 
-def timelines(log: pa.Table, as_of: datetime, config: LifecycleConfig) -> list[Timeline]:
+def lifecycles(log: pa.Table, as_of: datetime, config: LifecycleConfig) -> list[Lifecycle]:
     """For each stage, a user who is busier than most but no outlier."""
     users = pc.unique(log["user_id"]).cast("string").sort()
     sample = users.take(np.random.default_rng(0).permutation(len(users))[:SAMPLED_USERS])
@@ -57,7 +57,8 @@ def timelines(log: pa.Table, as_of: datetime, config: LifecycleConfig) -> list[T
         silences: list[Span] = []
         for token in tokens.to_pylist():
             start, end = ((token[edge] - as_of).total_seconds() / 86_400 for edge in ("start", "end"))
-            span, lane = Span(token["kind"], start, end, token["freq"]), (token["item_id"], token["action"])
+            span = Span(token["kind"], start, end, token["freq"])
+            lane = (token["item_id"], token["action"])
             if span.kind == "silence":
                 silences.append(span)
             else:
@@ -65,5 +66,5 @@ def timelines(log: pa.Table, as_of: datetime, config: LifecycleConfig) -> list[T
                 volume[lane] += span.events
         shown = {lane: lanes[lane][-MAX_SPANS:] for lane, _ in sorted(volume.most_common(MAX_LANES))}
         days = Axis(-profile["tenure_days"], 0)
-        drawn.append(Timeline(profile, shown, len(lanes) - len(shown), silences[-MAX_SPANS:], days))
+        drawn.append(Lifecycle(profile, shown, len(lanes) - len(shown), silences[-MAX_SPANS:], days))
     return drawn

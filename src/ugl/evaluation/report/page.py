@@ -7,7 +7,7 @@ import jinja2
 from ugl.data.dataset import Dataset
 from ugl.evaluation.promotion import describe
 from ugl.evaluation.report.charts import Axis, LineChart, Points
-from ugl.evaluation.report.lifecycles import timelines
+from ugl.evaluation.report.lifecycles import lifecycles
 from ugl.evaluation.scoreboard import Scoreboard
 from ugl.evaluation.slices import HEAD_SHARE, slices
 from ugl.schema.evaluation import SCORER, SCRATCH, TREES, Evaluation
@@ -38,7 +38,8 @@ def render_report(evaluation: Evaluation, board: Scoreboard, data: Dataset, vali
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    results, events = [*board.rivals, board.scorer], data.read_events()
+    results = [*board.rivals, board.scorer]
+    events = data.read_events()
     gains = [comparison.difference for comparison in evaluation.comparisons]
     aucs = [model.test_interval for model in evaluation.models if model.test_interval]
     calibration = {name: board.calibration(name) for name in board.headliners}
@@ -60,7 +61,7 @@ def render_report(evaluation: Evaluation, board: Scoreboard, data: Dataset, vali
         side_tasks=_side_tasks(results),
         slices=slices(board, data.manifest, events),
         head_share=HEAD_SHARE,
-        timelines=timelines(events, data.manifest.as_of, board.config.lifecycle),
+        lifecycles=lifecycles(events, data.manifest.as_of, board.config.lifecycle),
     )
 
 

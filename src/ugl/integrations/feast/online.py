@@ -21,7 +21,7 @@ from feast.protos.feast.types.EntityKey_pb2 import EntityKey
 from feast.protos.feast.types.Value_pb2 import Value
 from tqdm import tqdm
 
-from ugl.feature_repo.views import FIELDS, KEY, as_of_of
+from ugl.feature_repo.views import FIELDS, KEY, published_as_of
 from ugl.integrations.feast.rows import encode, entity_keys
 
 BATCH_USERS = 2000
@@ -41,7 +41,7 @@ class OnlineStore:
         with tqdm(total=users, desc="Loading Feast", unit=" users", disable=None, leave=False) as bar:
             for batch in (batch for part in parts for batch in part.to_batches(BATCH_USERS)):
                 with _no_collection():
-                    self._write(view, *encode(batch), as_of_of(view))
+                    self._write(view, *encode(batch), published_as_of(view))
                 bar.update(len(batch))
 
     def reads_back(self, view: FeatureView, parts: Iterable[pa.Table], users: int) -> bool:

@@ -12,11 +12,11 @@ from ugl.feature_repo.lock import writer_lock
 from ugl.feature_repo.store_file import StoreFile
 from ugl.feature_repo.views import (
     STABLE_SERVICE,
-    as_of_of,
     is_ours,
     pinned_name,
     profile_service,
     profile_view,
+    published_as_of,
     user_entity,
     version_of,
 )
@@ -28,14 +28,17 @@ from ugl.schema.errors import InputError, UglError
 log = logging.getLogger(__name__)
 
 # On the stable service, newest first: the champions that a rollback goes back through, and the pinned versions.
-_CHAMPIONS, _PINNED = "champions", "pinned"
+_CHAMPIONS = "champions"
+_PINNED = "pinned"
 # On a view: absent until a service has pointed to it, then _IN_USE, then when cached registries will have let go.
-_NEEDED_UNTIL, _IN_USE = "needed_until", "replaced"
+_NEEDED_UNTIL = "needed_until"
+_IN_USE = "replaced"
 
 
 class Publisher:
     def __init__(self, file: StoreFile, check_lock: Callable[[], object]) -> None:
-        self.file, self.check_lock = file, check_lock
+        self.file = file
+        self.check_lock = check_lock
         self.feast = open_store(file)
         self.online = online_store(file.online_kind, self.feast)
         self.snapshots = Snapshots(file.snapshots)
@@ -51,13 +54,14 @@ class Publisher:
 
     def served(self) -> Snapshot | None:
         stable = self._services().get(STABLE_SERVICE)
-        return Snapshot(version_of(stable), as_of_of(stable)) if stable else None
+        return Snapshot(version_of(stable), published_as_of(stable)) if stable else None
 
     def prepare(self, version: int, config: ServingConfig) -> FeatureView:
         """A view that holds the version's newest snapshot and was read back. No reader sees it yet."""
         if not (stored := self.snapshots.find(version)):
             raise InputError(f"Version {version} has no snapshot in {self.snapshots.location}, so it cannot be served.")
-        newest, ttl = stored[-1], timedelta(days=config.stale_after_days)
+        newest = stored[-1]
+        ttl = timedelta(days=config.stale_after_days)
         name = f"profile_v{version}_{self.snapshots.digest(newest)[:12]}"
         view = profile_view(name, version, newest.as_of, self.snapshots.folder(version), ttl, config.owner)
         users = self.snapshots.count(newest)
@@ -82,7 +86,8 @@ class Publisher:
 
     def switch(self, view: FeatureView, config: ServingConfig, rolling_back: bool = False) -> None:
         """The last write moves the stable name, and all that is recorded about it, at once."""
-        version, earlier = version_of(view), self.champions[1:] if rolling_back else self.champions
+        version = version_of(view)
+        earlier = self.champions[1:] if rolling_back else self.champions
         champions = earlier if earlier[:1] == [version] else [version, *earlier]
         pinned = list(dict.fromkeys([version, *self.pinned]))[: config.keep_versions]
         self.pin(view)
@@ -92,7 +97,9 @@ class Publisher:
     def retire(self, config: ServingConfig) -> None:
         """Removes the pinned names that are no longer kept, and views that no reader can still be using."""
         self.check_lock()
-        registry, project, now = self.feast.registry, self.feast.project, datetime.now(UTC)
+        registry = self.feast.registry
+        project = self.feast.project
+        now = datetime.now(UTC)
         for name in self._services().keys() - {STABLE_SERVICE, *map(pinned_name, self.pinned)}:
             log.info("Retiring %s.", name)
             registry.delete_feature_service(name, project)

@@ -23,10 +23,10 @@ from ugl.feature_repo.views import (
     KEY,
     STABLE_SERVICE,
     TIME_FIELD,
-    as_of_of,
     is_ours,
     pinned_name,
     profile_view,
+    published_as_of,
     ttl_of,
     version_of,
     view_name,
@@ -50,10 +50,10 @@ def _answer(view: FeatureView, values: dict[str, Value] | None) -> dict[str, Any
     # For an unknown user, Redis gives empty values.
     if not values or not values["as_of"].ListFields():
         return {"status": "missing"} | dict.fromkeys(FIELDS)
-    status = "stale" if datetime.now(UTC) - as_of_of(view) > ttl_of(view) else "fresh"
+    status = "stale" if datetime.now(UTC) - published_as_of(view) > ttl_of(view) else "fresh"
     fields = {name: feast_value_type_to_python_type(values[name]) for name in FIELDS}
     # Feast's times are whole seconds.
-    return {"status": status} | fields | {"as_of": as_of_of(view)}
+    return {"status": status} | fields | {"as_of": published_as_of(view)}
 
 
 def join_history(rows: pa.Table, version: int | None) -> pa.Table:
@@ -68,7 +68,7 @@ def join_history(rows: pa.Table, version: int | None) -> pa.Table:
         log.warning(
             f"{empty:,} of {len(rows):,} rows have no values: version {version_of(view)} has no snapshot of the user "
             f"in the {ttl_of(view) / timedelta(days=1):g} days up to the row. Its latest is as of "
-            f"{as_of_of(view):%Y-%m-%d %H:%M:%S} UTC; `ugl refresh --as-of` adds others."
+            f"{published_as_of(view):%Y-%m-%d %H:%M:%S} UTC; `ugl refresh --as-of` adds others."
         )
     if early := rows["embedding"].null_count - empty:
         log.warning(f"{early:,} rows have features but no vector, as the encoder was trained on later data.")
@@ -94,13 +94,14 @@ def _on_disk(view: FeatureView, snapshots: Snapshots, times: pa.ChunkedArray) ->
     version = version_of(view)
     if not (stored := snapshots.find(version)):
         raise InputError(f"Version {version} has no snapshot in {snapshots.location}.")
-    first, last = pc.min(times).as_py(), pc.max(times).as_py()
+    first = pc.min(times).as_py()
+    last = pc.max(times).as_py()
     # Feast needs one file even when none is in reach.
     needed = [snapshot for snapshot in stored if first - ttl_of(view) <= snapshot.as_of <= last] or stored[-1:]
     with TemporaryDirectory() as scratch:
         for snapshot in needed:
             snapshots.fetch(snapshot, Path(scratch))
-        yield profile_view(view.name, version, as_of_of(view), scratch, ttl_of(view), view.owner)
+        yield profile_view(view.name, version, published_as_of(view), scratch, ttl_of(view), view.owner)
 
 
 @contextmanager
@@ -111,7 +112,8 @@ def _reading(version: int | None) -> Iterator[tuple[StoreFile, FeatureStore, Fea
         raise _nothing_published(file)
     with failures_explained(file):
         written = registry and ((status := registry.stat()).st_ino, status.st_mtime_ns)
-        feast, cached = _opened(file, (file.text, written)), registry is not None
+        feast = _opened(file, (file.text, written))
+        cached = registry is not None
         listed = feast.registry.list_feature_services(feast.project, allow_cache=cached)
         if not (services := {service.name: service for service in listed if is_ours(service)}):
             raise _nothing_published(file)

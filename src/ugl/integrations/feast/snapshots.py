@@ -98,7 +98,8 @@ class Snapshots:
     def fetch(self, snapshot: Snapshot, folder: Path) -> None:
         """Makes the file appear in a local folder, once it is known to be readable."""
         self.count(snapshot)
-        source, target = f"{self.root}/{snapshot.path}", folder / Path(snapshot.path).name
+        source = f"{self.root}/{snapshot.path}"
+        target = folder / Path(snapshot.path).name
         if isinstance(self.files, LocalFileSystem):
             target.symlink_to(source)
         else:
@@ -111,7 +112,8 @@ class Snapshots:
 
     def remove(self, users: list[str]) -> set[str]:
         """Rewrites the snapshots that hold any of the users, and returns the users that were found."""
-        unwanted, found = pc.field(KEY).isin(users), set()
+        unwanted = pc.field(KEY).isin(users)
+        found = set()
         for snapshot in self.find():
             held = {user for keys in self.batches(snapshot, [KEY]) for user in keys.filter(unwanted)[KEY].to_pylist()}
             if held:
@@ -148,7 +150,8 @@ class Snapshots:
     @contextmanager
     def _replacing(self, path: str) -> Iterator[pa.NativeFile]:
         # Always the same draft, so what a killed writer left is replaced by the next.
-        draft, target = f"{self.root}/draft.partial", f"{self.root}/{path}"
+        draft = f"{self.root}/draft.partial"
+        target = f"{self.root}/{path}"
         if isinstance(self.files, LocalFileSystem):
             self.files.create_dir(target.rpartition("/")[0])
         try:

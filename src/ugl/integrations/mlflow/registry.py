@@ -96,7 +96,8 @@ class Registry:
         client = self.store.client
 
         def create(kind: Kind) -> int:
-            source, tags = f"{run.info.artifact_uri}/{kind}", {DIGEST_TAG: digests[kind]}
+            source = f"{run.info.artifact_uri}/{kind}"
+            tags = {DIGEST_TAG: digests[kind]}
             return int(client.create_model_version(MODELS[kind], source, run.info.run_id, tags).version)
 
         numbers: dict[Kind, int] = {}
@@ -143,7 +144,8 @@ class Registry:
     def _download(self, registered: ModelVersion, kind: Kind, folder: Path) -> None:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=folder.parent) as scratch, self.store.failures_explained():
-            run_id, source = str(registered.run_id), bundle_path(kind)
+            run_id = str(registered.run_id)
+            source = bundle_path(kind)
             if not self.store.client.list_artifacts(run_id, source):
                 raise _damaged(registered, "its files are missing from MLflow's artifact store")
             fetched = self.store.client.download_artifacts(run_id, source, scratch)

@@ -24,7 +24,8 @@ class RunLog:
     """Writes to the run that `key` names. A second attempt finds the first one's runs and completes them."""
 
     def __init__(self, store: TrackingStore, key: str, name: str) -> None:
-        self._client, self._key = store.client, key
+        self._client = store.client
+        self._key = key
         self._experiment = self._experiment_id(store)
         earlier = self._client.search_runs([self._experiment], f"tags.`{KEY_TAG}` = '{key}'")
         self._earlier = {(run.info.run_name, MLFLOW_PARENT_RUN_ID in run.data.tags): run for run in earlier}

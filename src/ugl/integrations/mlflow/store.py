@@ -38,7 +38,8 @@ LOCATION_COLUMNS = (
 class TrackingStore:
     def __init__(self) -> None:
         self.folder = home() / "mlflow"
-        self.database, self.artifacts = self.folder / "mlflow.db", self.folder / "artifacts"
+        self.database = self.folder / "mlflow.db"
+        self.artifacts = self.folder / "artifacts"
         self.uri = os.environ.get("MLFLOW_TRACKING_URI") or _sqlite_uri(self.database)
         self.is_local = self.uri == _sqlite_uri(self.database)
         self.address = redact(self.uri).replace("***@", "").rstrip("/")
@@ -72,7 +73,8 @@ class TrackingStore:
 
         with self.failures_explained():
             if self.is_server:
-                host, endpoint = get_default_host_creds(self.uri), "/api/2.0/mlflow/experiments/search"
+                host = get_default_host_creds(self.uri)
+                endpoint = "/api/2.0/mlflow/experiments/search"
                 http_request_safe(
                     host, endpoint, "POST", json={"max_results": 1}, max_retries=0, timeout=CONNECT_SECONDS
                 )

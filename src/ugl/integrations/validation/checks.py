@@ -7,7 +7,7 @@ from great_expectations.data_context.types.base import ProgressBarsConfig
 from ugl.config.inputs import ValidationConfig
 from ugl.data.dataset import Dataset
 from ugl.integrations.validation.rules import Rule, Rules
-from ugl.runtime.database import connect
+from ugl.runtime.database import open_database
 from ugl.schema.errors import UglError
 from ugl.schema.validation import Check, Validation
 
@@ -19,11 +19,12 @@ def check_dataset(dataset: Dataset, config: ValidationConfig) -> Validation:
     context.variables.progress_bars = ProgressBarsConfig(globally=False)
     asset = context.data_sources.add_pandas("ugl").add_dataframe_asset("figures")
     batches = asset.add_batch_definition_whole_dataframe("all")
-    with connect() as database:
+    with open_database() as database:
         shards = list(map(str, dataset.log.parts))
         for name, files in (("events", shards), ("labels", [str(dataset.path("labels"))])):
             database.read_parquet(files, hive_partitioning=False).create_view(name)
-        rules, checks = Rules(database, shards, dataset.manifest, config), []
+        rules = Rules(database, shards, dataset.manifest, config)
+        checks = []
         for rule in rules:
             result = batches.get_batch({"dataframe": rule.figures}).validate(rule.expectation)
             # An expectation that could not run also comes back as a failure, which is not the data's fault.

@@ -9,7 +9,8 @@ import numpy as np
 # A quiet day says nothing about a log with fewer users a day than this.
 FEWEST_USERS = 10
 # An outage lasts this many days, or is the log's only lull and hides this many (user, day) pairs.
-OUTAGE_DAYS, OUTAGE_USER_DAYS = 3, 1_000
+OUTAGE_DAYS = 3
+OUTAGE_USER_DAYS = 1_000
 # A log that rests every week also closes for holidays, for up to this many working days.
 LONGEST_HOLIDAY = 4
 # So many other lulls of a like length make it the log's habit.
@@ -24,7 +25,7 @@ class Lull:
     last: date
     events: int
     usual_events: float
-    excuse: str | None
+    explanation: str | None
 
     @property
     def days(self) -> int:
@@ -40,13 +41,14 @@ class Lull:
 def find_lulls(
     first_day: date, events: np.ndarray, users: np.ndarray, min_share: float, known: Sequence[tuple[date, date]] = ()
 ) -> list[Lull]:
-    """From the events and users of every day. A lull with no excuse is an outage."""
+    """From the events and users of every day. A lull with no explanation is an outage."""
     days = [first_day + timedelta(days=at) for at in range(len(events))]
     resting = _rest_weekdays(days, events)
     # The first and last days are usually partial.
     working = [at for at in range(1, len(days) - 1) if days[at].weekday() not in resting]
     usual: list[int] = []
-    runs, place = [], 0
+    runs = []
+    place = 0
     while place < len(working):
         level = _level(events[usual])
         end = place
@@ -60,16 +62,17 @@ def find_lulls(
             runs.append((run, level, _level(users[usual])))
             place = end
         else:
-            usual, place = [*usual[-100:], working[place]], place + 1
+            usual = [*usual[-100:], working[place]]
+            place = place + 1
 
     lulls = []
     for run, level, usual_users in runs:
-        excuse = _calendar_excuse([days[at] for at in run], bool(resting), known)
-        if excuse == BRIEF and len(runs) == 1 and len(run) * usual_users >= OUTAGE_USER_DAYS:
-            excuse = None
+        explanation = _calendar_explanation([days[at] for at in run], bool(resting), known)
+        if explanation == BRIEF and len(runs) == 1 and len(run) * usual_users >= OUTAGE_USER_DAYS:
+            explanation = None
         if sum(len(other) >= len(run) / 2 for other, *_ in runs) > HABIT:
-            excuse = excuse or "such lulls are usual in this log"
-        lulls.append(Lull(days[run[0]], days[run[-1]], int(events[run].sum()), level, excuse))
+            explanation = explanation or "such lulls are usual in this log"
+        lulls.append(Lull(days[run[0]], days[run[-1]], int(events[run].sum()), level, explanation))
     return lulls
 
 
@@ -94,7 +97,7 @@ def _rest_weekdays(days: list[date], events: np.ndarray) -> set[int]:
     return {day for day, seen in quiet.items() if np.mean(seen) > 0.6 and (len(seen) > 2 or day >= 5)}
 
 
-def _calendar_excuse(days: list[date], rests_weekly: bool, known: Sequence[tuple[date, date]]) -> str | None:
+def _calendar_explanation(days: list[date], rests_weekly: bool, known: Sequence[tuple[date, date]]) -> str | None:
     unknown = [day for day in days if not any(first <= day <= last for first, last in known)]
     if not unknown:
         return "listed in validation.known_gaps"

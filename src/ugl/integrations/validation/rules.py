@@ -57,7 +57,10 @@ class Rules:
     def __init__(
         self, database: DuckDBPyConnection, shards: list[str], manifest: Manifest, config: ValidationConfig
     ) -> None:
-        self.database, self.shards, self.manifest, self.config = database, shards, manifest, config
+        self.database = database
+        self.shards = shards
+        self.manifest = manifest
+        self.config = config
         self.outside = f"ts < '{EARLIEST}' OR ts >= '{manifest.as_of}'"
         self.days = days = self._summed(SHARD_DAYS.format(outside=self.outside), ["day"])
         # Events timed to the minute or the day repeat by nature; there, only a day with everything doubled counts.
@@ -77,14 +80,14 @@ class Rules:
         yield from (self._label_times(), self._classes(), self._known_users())
 
     def warnings(self) -> Iterator[str]:
-        for lull in sorted((lull for lull in self.lulls if lull.excuse), key=lambda lull: -lull.days)[:3]:
-            yield f"Few or no events {lull}, taken as no outage: {lull.excuse}."
+        for lull in sorted((lull for lull in self.lulls if lull.explanation), key=lambda lull: -lull.days)[:3]:
+            yield f"Few or no events {lull}, taken as no outage: {lull.explanation}."
         if self.database.sql("SELECT min(source) = max(source) FROM events").fetchone() == (True,):
             return
         # One source may pause for its own reasons, as ads do between campaigns, so that stops nothing.
         for source, days in self._summed(SOURCE_DAYS, ["source", "day"]).groupby("source"):
             for lull in self._lulls(days.set_index("day")[["events", "users"]].reindex(self.daily.index, fill_value=0)):
-                if not lull.excuse and not any(lull.meets(other) for other in self.lulls):
+                if not lull.explanation and not any(lull.meets(other) for other in self.lulls):
                     yield f"The source {source!r} has few or no events {lull}. Check its export."
 
     def _summed(self, query: str, keys: list[str]) -> pd.DataFrame:
@@ -95,11 +98,13 @@ class Rules:
         return pd.concat(parts).groupby(keys, dropna=False, as_index=False).sum()
 
     def _lulls(self, daily: pd.DataFrame) -> list[Lull]:
-        events, users = daily["events"].to_numpy(), daily["users"].to_numpy()
+        events = daily["events"].to_numpy()
+        users = daily["users"].to_numpy()
         return find_lulls(self.start.date(), events, users, self.config.min_volume_share, self.config.known_gaps)
 
     def _basics(self) -> Iterator[Rule]:
-        counts, totals = self.manifest.counts, self.days[["events", "blank", "outside"]].sum()
+        counts = self.manifest.counts
+        totals = self.days[["events", "blank", "outside"]].sum()
         head = self.database.table("events").limit(0).df()
         columns = expect.ExpectTableColumnsToMatchSet(column_set=EVENTS.names)
         yield Rule("Columns", head, columns, f"The events have {', '.join(head.columns)}.")
@@ -113,11 +118,13 @@ class Rules:
         yield Rule("Time range", self.days, none, finding, examples=f"FROM events WHERE {self.outside}")
 
     def _duplicates(self) -> Rule:
-        repeats, events = self.days["repeats"].sum(), int(self.days["events"].sum())
+        repeats = self.days["repeats"].sum()
+        events = int(self.days["events"].sum())
         allowed = self.config.max_duplicate_share
         finding = f"{repeats:,} events ({repeats / events:.1%}) look like copies of another."
         if (redelivered := self.manifest.counts.get(REDELIVERED)) is not None:
-            allowed, finding = 1, f"{redelivered:,} events came again under the same event_id, and count once."
+            allowed = 1
+            finding = f"{redelivered:,} events came again under the same event_id, and count once."
         return Rule(
             "Duplicates",
             self.days,
@@ -128,7 +135,7 @@ class Rules:
         )
 
     def _volume(self, name: str, what: str, lulls: list[Lull]) -> Rule:
-        outages = [lull for lull in lulls if not lull.excuse]
+        outages = [lull for lull in lulls if not lull.explanation]
         rows = [(lull.first, lull.last, lull.events, round(lull.usual_events)) for lull in outages]
         gaps = ", ".join(f"[{lull.first}, {lull.last}]" for lull in outages)
         return Rule(
@@ -141,7 +148,8 @@ class Rules:
         )
 
     def _label_times(self) -> Rule:
-        start, as_of = self.start.tz_localize("UTC"), self.manifest.as_of
+        start = self.start.tz_localize("UTC")
+        as_of = self.manifest.as_of
         near = f"ts > '{start}' AND ts <= '{as_of + max(as_of - start, timedelta(days=30))}'"
         figures = self.database.sql(f"SELECT avg(({near})::INT) AS near FROM labels").df()
         return Rule(
