@@ -12,6 +12,7 @@ import yaml
 
 from ugl.runtime.home import create_home, home
 from ugl.runtime.redaction import redact
+from ugl.runtime.storage import atomic_write
 from ugl.schema.errors import InputError
 
 CHOICE_VARIABLE = "FEAST_FS_YAML_FILE_PATH"
@@ -114,6 +115,5 @@ def _write_local_repo(folder: Path) -> None:
     folder.mkdir(exist_ok=True)
     (folder / "definitions.py").write_text("from ugl.feature_repo.definitions import *\n", encoding="utf-8")
     template = Path(__file__).with_name(FILE_NAME).read_text(encoding="utf-8")
-    draft = folder / f"{os.getpid()}.partial"
-    draft.write_text(template.replace("${UGL_HOME}/feast/", ""), encoding="utf-8")
-    draft.replace(folder / FILE_NAME)
+    with atomic_write(folder / FILE_NAME) as draft:
+        Path(draft).write_text(template.replace("${UGL_HOME}/feast/", ""), encoding="utf-8")

@@ -1,7 +1,6 @@
 """The DAGs and their components as YAML. The same settings always give the same bytes."""
 
 import copy
-import hashlib
 import json
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from ugl.components.stage import config_parameter
 from ugl.config import Config
 from ugl.pipelines.dags import DAGS
 from ugl.pipelines.deployment import Deployment
+from ugl.runtime.digest import digest
 from ugl.runtime.redaction import redact
 from ugl.runtime.spelling import suggestion
 from ugl.schema.errors import InputError
@@ -51,7 +51,7 @@ def version_name(dag: BaseComponent) -> str:
 
 
 def hashed_name(name: str, *content: object) -> str:
-    return f"{name}-{hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:12]}"
+    return f"{name}-{digest(json.dumps(content, sort_keys=True))[:12]}"
 
 
 def write_yaml(component: BaseComponent, out: Path, manifests: KubernetesManifestOptions | None = None) -> None:

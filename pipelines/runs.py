@@ -1,7 +1,6 @@
 """The folders that runs leave under UGL_HOME: `runs/` for logs and reports, `stages/` for work that can be reused."""
 
 import fcntl
-import hashlib
 import importlib.util
 import shutil
 import sys
@@ -13,6 +12,7 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 from ugl.config import Config
+from ugl.runtime.digest import digest
 from ugl.runtime.home import create_home, home
 from ugl.schema.errors import InputError, UglError
 
@@ -50,11 +50,8 @@ def resume_folder(config: Config) -> Path:
     """Named for the code: ours, the libraries that compute for it, and the user's own objectives."""
     own_terms = [term for name in config.candidates for term in config.terms(name) if ":" in term]
     modules = {"ugl", "ugl.components", *(term.partition(":")[0] for term in own_terms)}
-    code = hashlib.sha256(repr([sys.version, *map(version, _NUMERICAL_LIBRARIES)]).encode())
-    for module in sorted(modules):
-        for file in _source_files(module):
-            code.update(file.read_bytes())
-    return home() / _STAGES / code.hexdigest()[:16]
+    sources = [digest(file) for module in sorted(modules) for file in _source_files(module)]
+    return home() / _STAGES / digest(repr([sys.version, *map(version, _NUMERICAL_LIBRARIES), *sources]))[:16]
 
 
 def clean(keep: int) -> tuple[int, int]:

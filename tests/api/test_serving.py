@@ -28,13 +28,14 @@ from ugl.data.log import EventLog
 from ugl.data.tables import read_events
 from ugl.evaluation.drift import describe_log, recent
 from ugl.integrations.feast.publisher import publishing
-from ugl.integrations.mlflow.registry import MODELS, Registry, bundle_path, digest
+from ugl.integrations.mlflow.registry import MODELS, Registry, bundle_path
 from ugl.integrations.mlflow.runs import RunLog
 from ugl.lifecycle.profile import profile_rows, profile_table
 from ugl.models.bundle import BundleInfo
 from ugl.models.encoder import Encoder
 from ugl.models.user_encoder import UserEncoder
 from ugl.models.vocabulary import Vocabulary
+from ugl.runtime.digest import digest
 from ugl.schema.evaluation import Registration
 from ugl.schema.profile import PROFILE_FIELDS
 from ugl.schema.serving import Publication, Refresh

@@ -5,8 +5,7 @@ import shlex
 from pathlib import Path
 
 import ugl
-
-EVENTS_HELP = "an event log: a file, folder, glob or URI; repeatable"
+from ugl.cli.options import add_events, add_out, as_keywords
 
 
 def add_commands(commands: argparse._SubParsersAction) -> None:
@@ -14,7 +13,7 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
         return commands.add_parser(name, help=summary, description=summary)
 
     validate = add("validate", "check files as `run` would, without training")
-    validate.add_argument("--events", action="extend", nargs="+", metavar="FILE", help=EVENTS_HELP)
+    add_events(validate)
     validate.add_argument("--labels", metavar="FILE", help="user_id, ts, label and, for item tasks, item_id")
     validate.add_argument("--items", metavar="FILE", help="item attributes")
     validate.add_argument("--users", metavar="FILE", help="user attributes")
@@ -24,9 +23,9 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
     validate.set_defaults(handler=_validate)
 
     tokens = add("tokens", "write each user's action, lost and silence tokens")
-    tokens.add_argument("--events", required=True, action="extend", nargs="+", metavar="FILE", help=EVENTS_HELP)
+    add_events(tokens, required=True)
     tokens.add_argument("--as-of", metavar="TIME", help="use the events before this time (default: the whole log)")
-    tokens.add_argument("--out", metavar="FILE", help="Parquet or CSV, by suffix (default: CSV on stdout)")
+    add_out(tokens)
     tokens.add_argument("--config", metavar="FILE", help="a YAML or JSON file, or a preset")
     tokens.set_defaults(handler=_tokens)
 
@@ -44,8 +43,7 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
 
 
 def _validate(arguments: argparse.Namespace) -> None:
-    names = ("events", "labels", "items", "users", "config", "out")
-    validation = ugl.validate(**{name: getattr(arguments, name) for name in names})
+    validation = ugl.validate(**as_keywords(arguments))
     if arguments.json:
         print(validation.model_dump_json(indent=1))
         return

@@ -4,6 +4,7 @@ import argparse
 import signal
 
 import ugl
+from ugl.cli.options import add_events, add_out
 
 
 def add_commands(commands: argparse._SubParsersAction) -> None:
@@ -25,8 +26,8 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
 
 def _add_model_command(commands: argparse._SubParsersAction, name: str, summary: str) -> argparse.ArgumentParser:
     parser = commands.add_parser(name, help=summary, description=summary)
-    parser.add_argument("--events", required=True, action="append", metavar="FILE", help="an event log; repeatable")
-    parser.add_argument("--out", metavar="FILE", help="Parquet or CSV, by suffix (default: CSV on stdout)")
+    add_events(parser, required=True)
+    add_out(parser)
     parser.add_argument("--version", type=int, metavar="N", help="a registered version (default: the champion)")
     parser.add_argument("--config", metavar="FILE", help="how to read the files (default: as in training)")
     return parser

@@ -4,6 +4,7 @@ import argparse
 from typing import TYPE_CHECKING, Any
 
 import ugl
+from ugl.cli.options import add_events, as_keywords
 
 if TYPE_CHECKING:
     from ugl.api.pipeline import RunResult
@@ -16,7 +17,7 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
     printing = argparse.ArgumentParser(add_help=False)
     printing.add_argument("--json", action="store_true", help="print the result as JSON")
     here = argparse.ArgumentParser(add_help=False, parents=[config, printing])
-    here.add_argument("--events", action="extend", nargs="+", metavar="FILE", help="the log: files, globs or URIs")
+    add_events(here)
     here.add_argument("--runner", choices=("subprocess", "docker"), default="subprocess", help="where steps run")
     cluster = argparse.ArgumentParser(add_help=False, parents=[config])
     cluster.add_argument(
@@ -50,26 +51,22 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
     clean.add_argument("--keep", type=int, default=argparse.SUPPRESS, metavar="N", help="keep the newest N (default 3)")
 
 
-def _options(arguments: argparse.Namespace) -> dict[str, Any]:
-    return {name: value for name, value in vars(arguments).items() if name not in ("handler", "json")}
-
-
 def _run(arguments: argparse.Namespace) -> None:
-    result = ugl.run(**_options(arguments))
+    result = ugl.run(**as_keywords(arguments))
     print(result.model_dump_json(indent=2) if arguments.json else _summary(result))
 
 
 def _refresh(arguments: argparse.Namespace) -> None:
-    result = ugl.refresh(**_options(arguments))
+    result = ugl.refresh(**as_keywords(arguments))
     print(result.model_dump_json(indent=2) if arguments.json else result.sentence)
 
 
 def _compile(arguments: argparse.Namespace) -> None:
-    ugl.compile(**_options(arguments))
+    ugl.compile(**as_keywords(arguments))
 
 
 def _submit(arguments: argparse.Namespace) -> None:
-    result = ugl.submit(**_options(arguments))
+    result = ugl.submit(**as_keywords(arguments))
     if arguments.json:
         print(result.model_dump_json(indent=2))
         return
@@ -80,7 +77,7 @@ def _submit(arguments: argparse.Namespace) -> None:
 
 
 def _clean(arguments: argparse.Namespace) -> None:
-    count, size = ugl.clean(**_options(arguments))
+    count, size = ugl.clean(**as_keywords(arguments))
     print(f"Removed {count} old runs, stages and reports, {size / 1e6:,.1f} MB.")
 
 

@@ -5,6 +5,7 @@ import json
 from datetime import datetime
 
 import ugl
+from ugl.cli.options import add_out
 
 
 def add_commands(commands: argparse._SubParsersAction) -> None:
@@ -15,7 +16,7 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
 
     history = commands.add_parser("history", help="add to each row the features that were current at its time")
     history.add_argument("--rows", required=True, metavar="FILE", help="a table with user_id and ts")
-    history.add_argument("--out", metavar="FILE", help="Parquet or CSV, by suffix (default: CSV on stdout)")
+    add_out(history)
     history.add_argument("--config", help="a file or preset, for column names and the time zone")
     history.set_defaults(handler=_history)
 

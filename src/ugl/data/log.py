@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ugl.data.segments import group_order, kernel, search_segments, sort_segments
+from ugl.data.segments import group_order, search_segments, sort_segments
+from ugl.runtime.kernels import kernel
 from ugl.schema.tables import TIME
 
 _EVENT_COLUMNS = ("ts", "action", "item", "source")

@@ -1,26 +1,31 @@
 """Tables out: whole or not at all."""
 
-import json
-import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from ugl.runtime.database import open_database
 from ugl.runtime.redaction import redact
-from ugl.runtime.storage import locate
+from ugl.runtime.storage import atomic_write, locate
 from ugl.schema.errors import InputError, UglError
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
 
 CODECS = {".gz": "gzip", ".zst": "zstd"}
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
 # What a spreadsheet would run. Negative numbers, @handles and base64url IDs call nothing and are left alone.
 FORMULA = r"^'*(=|[-+@].*[^\w.\-]|[-+][\d.]+-\d)"
+# Where a spreadsheet that expects another separator would start a cell.
+CELL_BREAK = "[;\t]"
+BLOCK_ROWS = 500_000
 
 
 def check_destination(out: str | Path | None) -> None:
@@ -36,44 +41,29 @@ def write_table(table: pa.Table, out: str | Path | None) -> None:
 def write_tables(parts: Iterable[pa.Table], out: str | Path | None) -> None:
     """One table, from at least one part. The format follows the suffix; None is CSV on stdout."""
     if out is None:
-        for text in _delimited(parts, ","):
-            sys.stdout.write(text)
+        for text in _text_blocks(parts, ".csv"):
+            sys.stdout.write(text.decode())
         return
     check_destination(out)
     suffix, codec = _suffixes(out)
-    parts = chain([next(rest := iter(parts))], rest)  # bad input must leave nothing behind, not even a folder
-    with _replacing(str(out), codec) as file:
-        if suffix == ".parquet":
-            _write_parquet(parts, file)
-        else:
-            for text in _json_lines(parts) if suffix == ".jsonl" else _delimited(parts, SEPARATORS[suffix]):
-                file.write(text.encode())
+    parts = iter(parts)
+    parts = chain([next(parts)], parts)  # bad input must leave nothing behind, not even a folder
+    try:
+        files, path = locate(str(out))
+        with atomic_write(path, files) as draft, files.open_output_stream(draft, compression=codec) as file:
+            if suffix == ".parquet":
+                _write_parquet(parts, file)
+            else:
+                for text in _text_blocks(parts, suffix):
+                    file.write(text)
+    except (OSError, pa.ArrowInvalid) as error:
+        wrong_place = isinstance(error, PermissionError | FileExistsError | NotADirectoryError | IsADirectoryError)
+        raise (InputError if wrong_place else UglError)(redact(f"Cannot write {out}: {error}")) from None
 
 
 def _suffixes(out: str | Path) -> tuple[str, str | None]:
     path = Path(str(out).split("?")[0].lower() if "://" in str(out) else str(out).lower())
     return (path.with_suffix("").suffix, CODECS[path.suffix]) if path.suffix in CODECS else (path.suffix, None)
-
-
-@contextmanager
-def _replacing(out: str, codec: str | None) -> Iterator[BinaryIO]:
-    try:
-        filesystem, path = locate(out)
-        folder, _, name = path.rpartition("/")
-        partial = f"{folder}/.{name}.{os.getpid()}.partial"
-        if filesystem.type_name == "local":
-            Path(folder).mkdir(parents=True, exist_ok=True)
-        file = filesystem.open_output_stream(partial, compression=codec)
-        try:
-            with file:
-                yield file
-            filesystem.move(partial, path)
-        finally:
-            if filesystem.get_file_info(partial).is_file:
-                filesystem.delete_file(partial)
-    except (OSError, pa.ArrowInvalid) as error:
-        wrong_place = isinstance(error, PermissionError | FileExistsError | NotADirectoryError | IsADirectoryError)
-        raise (InputError if wrong_place else UglError)(redact(f"Cannot write {out}: {error}")) from None
 
 
 def _write_parquet(parts: Iterator[pa.Table], file: BinaryIO) -> None:
@@ -89,40 +79,48 @@ def _write_parquet(parts: Iterator[pa.Table], file: BinaryIO) -> None:
             writer.write_table(table)
 
 
-def _iso(column: pa.Array) -> pa.Array:
-    text = column.cast(pa.timestamp(column.type.unit)).cast(pa.string())
-    zone = "Z" if column.type.tz else ""
-    return pc.replace_substring_regex(text, r"^(\S+) ([\d:]+)(?:\.0+|(\.\d+))?$", rf"\1T\2\3{zone}")
+def _text_blocks(parts: Iterable[pa.Table], suffix: str) -> Iterator[bytes]:
+    """DuckDB writes only to a path, so each block passes through a temporary file."""
+    blocks = (table.slice(first, BLOCK_ROWS) for table in parts for first in range(0, len(table) or 1, BLOCK_ROWS))
+    with open_database() as database, TemporaryDirectory(prefix="ugl-out-") as scratch:
+        path = Path(scratch, "block")
+        for number, block in enumerate(blocks):
+            block = pa.table(list(map(_plain, block.columns)), block.column_names)
+            if suffix == ".jsonl":
+                database.register("block", block)
+                database.execute("COPY block TO ? (FORMAT json)", [str(path)])
+                yield path.read_bytes()
+                continue
+            header = pa.table([[name] for name in block.column_names], block.column_names)
+            for rows in (block,) if number else (header, block):
+                _write_delimited(database, rows, SEPARATORS[suffix], path)
+                yield path.read_bytes()
 
 
-def _cells(column: pa.Array, separator: str) -> pa.Array:
+def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Times as ISO 8601, and anything else that is no number, list or record as text."""
     if pa.types.is_timestamp(column.type):
-        return _iso(column).fill_null("")
-    if pa.types.is_nested(column.type):
-        column = pa.array([None if value is None else json.dumps(value, default=str) for value in column.to_pylist()])
-    text = column.cast(pa.string()).fill_null("")
-    if pa.types.is_primitive(column.type):
-        return text
-    text = _rewritten(text, FORMULA, lambda cells: ("'", cells))
-    return _rewritten(text, f'["\r\n;\t{separator}]', lambda cells: ('"', pc.replace_substring(cells, '"', '""'), '"'))
+        text = column.cast(pa.timestamp(column.type.unit)).cast(pa.string())
+        zone = "Z" if column.type.tz else ""
+        return pc.replace_substring_regex(text, r"^(\S+) ([\d:]+)(?:\.0+|(\.\d+))?$", rf"\1T\2\3{zone}")
+    return column if pa.types.is_primitive(column.type) or pa.types.is_nested(column.type) else column.cast(pa.string())
 
 
-def _rewritten(text: pa.Array, pattern: str, pieces: Callable[[pa.Array], tuple]) -> pa.Array:
-    marked = pc.match_substring_regex(text, pattern)
-    return pc.if_else(marked, pc.binary_join_element_wise(*pieces(text), ""), text) if marked.true_count else text
-
-
-def _delimited(parts: Iterable[pa.Table], separator: str) -> Iterator[str]:
-    for number, table in enumerate(parts):
-        if not number:
-            yield separator.join(_cells(pa.array(table.column_names), separator).to_pylist()) + "\n"
-        for batch in table.to_batches(50_000):
-            lines = pc.binary_join_element_wise(*(_cells(column, separator) for column in batch.columns), separator)
-            yield "\n".join([*lines.to_pylist(), ""])
-
-
-def _json_lines(parts: Iterable[pa.Table]) -> Iterator[str]:
-    for batch in (batch for table in parts for batch in table.to_batches(50_000)):
-        columns = [_iso(column) if pa.types.is_timestamp(column.type) else column for column in batch.columns]
-        rows = pa.record_batch(columns, batch.column_names).to_pylist()
-        yield "".join(json.dumps(row, ensure_ascii=False, default=str) + "\n" for row in rows)
+def _write_delimited(database: "DuckDBPyConnection", rows: pa.Table, separator: str, path: Path) -> None:
+    """Columns go by number, so that no user's text becomes SQL."""
+    rows = rows.rename_columns([f"c{place}" for place in range(rows.num_columns)])
+    cells = []
+    quoted = []
+    for name, kind in zip(rows.column_names, rows.schema.types, strict=True):
+        if pa.types.is_string(kind):
+            cells.append(f"if(regexp_matches({name}, $${FORMULA}$$), chr(39) || {name}, nullif({name}, '')) AS {name}")
+            quoted += [name] if pc.any(pc.match_substring_regex(rows[name], CELL_BREAK)).as_py() else []
+        elif pa.types.is_nested(kind) and not pa.types.is_floating(getattr(kind, "value_type", kind)):
+            cells.append(f"to_json({name}) AS {name}")
+            quoted.append(name)
+        else:
+            cells.append(name)
+    options = f"FORMAT csv, HEADER false, DELIMITER '{separator}'"
+    options += f", FORCE_QUOTE ({', '.join(quoted)})" if quoted else ""
+    database.register("block", rows)
+    database.execute(f"COPY (SELECT {', '.join(cells)} FROM block) TO ? ({options})", [str(path)])

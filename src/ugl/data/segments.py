@@ -1,9 +1,9 @@
 """Compiled sorting and searching within the segments of an array."""
 
 import numpy as np
-from numba import njit
 
-kernel = njit(cache=True, nogil=True)
+from ugl.runtime.kernels import kernel
+
 _SHORT = 24  # insertion sort wins below this length
 
 

@@ -1,6 +1,5 @@
 """Users' tables, read into the canonical columns."""
 
-import hashlib
 import logging
 import re
 from collections.abc import Iterator
@@ -21,9 +20,10 @@ from ugl.data.reading.events import log_reading, tidy
 from ugl.data.reading.reader import Reader, TableSource, paths_in
 from ugl.data.reading.times import EARLIEST, parse_times
 from ugl.data.reading.values import as_feature
-from ugl.data.sample import sampled
+from ugl.data.sampling import sampled
 from ugl.data.shards.sharded_log import ShardedLog
 from ugl.data.span import default_as_of
+from ugl.runtime.digest import digest
 from ugl.runtime.home import create_home
 from ugl.runtime.ray_cluster import on_ray
 from ugl.schema.errors import InputError, UglError
@@ -131,7 +131,7 @@ def _reported(reading: Reading, source: TableSource) -> pa.Table:
 
 def _keep(reading: Reading) -> str:
     try:
-        path = create_home() / "set-aside" / f"{hashlib.sha256(reading.examples.encode()).hexdigest()[:12]}.csv"
+        path = create_home() / "set-aside" / f"{digest(reading.examples)[:12]}.csv"
         write_table(reading.set_aside, path)
     except (OSError, UglError) as error:
         return f" Their list could not be saved ({error})."

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ugl.config.promotion import PromotionConfig
-from ugl.data.segments import kernel
+from ugl.runtime.kernels import kernel
 from ugl.schema.evaluation import Interval
 
 # More users than this are dealt at random into as many groups, which bounds memory and keeps the variance.

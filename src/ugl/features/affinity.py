@@ -6,8 +6,9 @@ import numpy as np
 import scipy.sparse as sparse
 
 from ugl.data.log import Rows
-from ugl.data.segments import kernel, place_in_row
+from ugl.data.segments import place_in_row
 from ugl.lifecycle.tokens import Tokenizer, Tokens
+from ugl.runtime.kernels import kernel
 
 RANK = 32
 NEIGHBOURS = 128

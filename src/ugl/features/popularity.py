@@ -14,9 +14,10 @@ import pyarrow.compute as pc
 
 from ugl.data.catalog import look_up
 from ugl.data.log import EventLog, positions, times
-from ugl.data.segments import kernel, sort_segments
+from ugl.data.segments import sort_segments
 from ugl.data.shards.shard import by_name
 from ugl.features.counts import FIRST_USE, RETURN, Columns, novelty
+from ugl.runtime.kernels import kernel
 from ugl.schema.tables import TIME
 
 ITEM_ID = "item_id"

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from safetensors.numpy import load_file, save_file
 
 from ugl.data.log import EventLog
-from ugl.data.sample import sampled
+from ugl.data.sampling import sampled
 from ugl.data.shards.shard import compact
 from ugl.data.shards.sharded_log import ShardedLog
 from ugl.features.affinity import Similarity, fit_similarity

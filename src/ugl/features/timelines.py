@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ugl.data.segments import group_order, kernel, search_segments
+from ugl.data.segments import group_order, search_segments
+from ugl.runtime.kernels import kernel
 
 
 @kernel

@@ -12,8 +12,9 @@ from ugl.config.serving import ServingConfig
 from ugl.feature_repo.views import published_as_of
 from ugl.integrations.feast.publisher import Publisher
 from ugl.integrations.feast.stores import failures_explained
-from ugl.integrations.mlflow.registry import Registry, digest
+from ugl.integrations.mlflow.registry import Registry
 from ugl.models.bundle import BundleInfo
+from ugl.runtime.digest import digest
 from ugl.schema.errors import InputError, UglError
 from ugl.schema.serving import Publication
 

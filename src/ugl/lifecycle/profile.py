@@ -7,8 +7,8 @@ import pyarrow as pa
 
 from ugl.config.modelling import LifecycleConfig
 from ugl.data.log import EventLog, Rows
-from ugl.data.segments import kernel
 from ugl.lifecycle.tokens import lost_thresholds
+from ugl.runtime.kernels import kernel
 from ugl.schema.profile import PROFILE_FIELDS, STAGES
 from ugl.schema.time import DAY, micros, span
 

@@ -13,7 +13,8 @@ import pyarrow.compute as pc
 
 from ugl.config.modelling import LifecycleConfig
 from ugl.data.log import EventLog, Rows
-from ugl.data.segments import kernel, search_segments, sort_segments
+from ugl.data.segments import search_segments, sort_segments
+from ugl.runtime.kernels import kernel
 from ugl.schema.tables import TIME
 from ugl.schema.time import micros, span
 

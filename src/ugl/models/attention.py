@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 from torch.autograd import Function
 
-from ugl.data.segments import kernel
 from ugl.models.devices import moved
 from ugl.models.simd import add_scaled, dot, lanes, load, store, zeros
+from ugl.runtime.kernels import kernel
 
 
 class Links(NamedTuple):

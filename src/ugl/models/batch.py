@@ -7,9 +7,10 @@ from typing import Self
 import numpy as np
 
 from ugl.data.log import Rows
-from ugl.data.segments import kernel, row_of
+from ugl.data.segments import row_of
 from ugl.lifecycle.tokens import SILENCE, Tokens
 from ugl.models.vocabulary import FIRST_KIND, SUMMARY, CodedLog
+from ugl.runtime.kernels import kernel
 from ugl.schema.time import MINUTE
 
 KIND_FIELD, ACTION_FIELD, SOURCE_FIELD, ITEM_FIELD = range(4)  # columns of `codes`; the item's levels follow

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ugl.data.log import Rows
-from ugl.data.segments import kernel, row_of
+from ugl.data.segments import row_of
 from ugl.lifecycle.tokens import Tokenizer, Tokens
 from ugl.models.batch import age_scale, bucket, count_scale
 from ugl.models.vocabulary import CodedLog
+from ugl.runtime.kernels import kernel
 
 BUCKETS = 20
 

@@ -1,6 +1,5 @@
 """A stored model's label: what it is, what it was fitted on, and which files make it whole."""
 
-import hashlib
 import json
 from datetime import datetime
 from pathlib import Path
@@ -9,16 +8,12 @@ from typing import Any, Self
 from pydantic import Field
 
 from ugl.config import Config
+from ugl.runtime.digest import digest
 from ugl.runtime.redaction import redact
 from ugl.schema.errors import InputError
 from ugl.schema.results import Record, Task
 
 FORMAT_VERSION = 2  # 1 lacks only settings whose defaults describe it
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _without_secrets(settings: dict[str, Any]) -> dict[str, Any]:
@@ -40,7 +35,7 @@ class BundleInfo(Record):
 
     def seal(self, folder: Path) -> None:
         """Write the label, last, with the digest of each file beside it."""
-        files = {path.name: _digest(path) for path in sorted(folder.iterdir()) if path.name != self.file_name}
+        files = {path.name: digest(path) for path in sorted(folder.iterdir()) if path.name != self.file_name}
         # The config may name its inputs by URIs with secrets in them.
         config = json.loads(self.config.model_dump_json(), object_hook=_without_secrets)
         self.model_copy(update={"files": files, "config": Config(**config)}).write(folder)
@@ -54,8 +49,8 @@ class BundleInfo(Record):
                     f"The model {folder} has format {version}; this ugl reads up to {FORMAT_VERSION}. Upgrade ugl."
                 )
             info = super().read(folder)
-            for name, digest in info.files.items():
-                if _digest(folder / name) != digest:
+            for name, expected in info.files.items():
+                if digest(folder / name) != expected:
                     raise ValueError(f"{name} has changed since it was written")
         except (OSError, ValueError, LookupError, TypeError) as error:
             raise InputError(f"The model in {folder} is damaged: {error}. Restore it, or train again.") from None

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ugl.data.segments import kernel
 from ugl.models.devices import moved
+from ugl.runtime.kernels import kernel
 
 
 @kernel

@@ -5,9 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from ugl.data.log import Rows
-from ugl.data.segments import kernel
 from ugl.lifecycle.tokens import ACTION
 from ugl.models.vocabulary import CodedLog
+from ugl.runtime.kernels import kernel
 from ugl.schema.time import DAY, span
 
 MIN_MASK_RATE = 0.05

@@ -13,7 +13,7 @@ from uuid import uuid4
 from pyarrow import fs
 
 from ugl.runtime.redaction import redact
-from ugl.runtime.storage import locate
+from ugl.runtime.storage import atomic_write, locate
 from ugl.schema.errors import InputError, UglError
 
 ADDRESS = "UGL_RAY_ADDRESS"
@@ -59,9 +59,8 @@ class SharedFolder:
     def put(self, source: Path, name: str) -> None:
         """Whole or not at all, since a worker may die at any time."""
         files, path = self.locate(name)
-        draft = f"{path}.{uuid4().hex}.partial"
-        fs.copy_files(str(source), draft, source_filesystem=fs.LocalFileSystem(), destination_filesystem=files)
-        files.move(draft, path)
+        with atomic_write(path, files) as draft:
+            fs.copy_files(str(source), draft, source_filesystem=fs.LocalFileSystem(), destination_filesystem=files)
 
     def get(self, name: str, target: Path) -> bool:
         files, path = self.locate(name)

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from ugl.config import Config
 from ugl.data.dataset import Dataset
 from ugl.data.log import EventLog
-from ugl.data.sample import in_sample
+from ugl.data.sampling import in_sample
 from ugl.data.tasks.splits import TEST, TRAIN, VALID, split_codes
 from ugl.evaluation.metrics import auc
 from ugl.features.extras import Extra, find_extras, joined

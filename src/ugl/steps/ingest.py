@@ -1,6 +1,5 @@
 """Read the user's files once, fix the as-of time, and leave a dataset that no later stage has to doubt."""
 
-import hashlib
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ import pyarrow.parquet as pq
 
 from ugl.config import Config
 from ugl.config.inputs import InputConfig, LogTask
+from ugl.data.budget import write_sample
 from ugl.data.dataset import REDELIVERED, Dataset
 from ugl.data.examples.simulate import is_simulated, simulate
 from ugl.data.output import write_table
@@ -20,7 +20,6 @@ from ugl.data.reading.bad_rows import LATE, Reading, listed
 from ugl.data.reading.columns import ATTRIBUTE_LAYOUTS, EVENT_LAYOUT, LABEL_LAYOUT
 from ugl.data.reading.events import log_reading
 from ugl.data.reading.reader import Reader, TableSource
-from ugl.data.sample import write_sample
 from ugl.data.shards.shard import read_shard, write_shard
 from ugl.data.span import default_as_of, log_start
 from ugl.data.tables import attribute_reading, label_reading, parse_time
@@ -28,6 +27,7 @@ from ugl.data.tasks.clock import Period
 from ugl.data.tasks.labelling import main_task, side_tasks
 from ugl.integrations.validation.page import refusal_reported
 from ugl.runtime.database import open_database
+from ugl.runtime.digest import digest
 from ugl.schema.errors import InputError
 from ugl.schema.results import SIMULATED, Manifest
 from ugl.schema.tables import LABEL_COLUMNS, ONLY_ACTION, ONLY_ITEM, SPLITS
@@ -197,4 +197,4 @@ def _fingerprint(tables: dict[str, Sequence[object]], as_of: datetime) -> str:
             rows = database.read_parquet(list(map(str, files)), hive_partitioning=False)
             total = rows.aggregate("count(*), sum(hash(hash(*COLUMNS(*)))::HUGEINT)").fetchone()
             parts.append((name, rows.columns, total))
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+    return digest(repr(parts))[:16]

@@ -29,8 +29,9 @@ def publish(dataset: Path, features: Path, scorer: Path, registration: Path, con
     from ugl.integrations.champion import make_champion, publication
     from ugl.integrations.feast.publisher import publishing
     from ugl.integrations.feast.snapshots import Snapshot
-    from ugl.integrations.mlflow.registry import Registry, digest
+    from ugl.integrations.mlflow.registry import Registry
     from ugl.models.user_encoder import UserEncoder
+    from ugl.runtime.digest import digest
 
     data = Dataset(dataset)
     new = Registration.read(registration)

@@ -6,9 +6,10 @@ from tempfile import TemporaryDirectory
 
 from ugl.config import Config
 from ugl.data.dataset import Dataset
-from ugl.integrations.mlflow.registry import MODELS, Registry, digest
+from ugl.integrations.mlflow.registry import MODELS, Registry
 from ugl.integrations.mlflow.runs import RunLog
 from ugl.integrations.pyfunc import save_model
+from ugl.runtime.digest import digest
 from ugl.schema.evaluation import Evaluation, Registration
 from ugl.schema.results import ModelResult
 

@@ -9,6 +9,7 @@ import torch.distributed
 from torch import Tensor, nn
 
 from ugl.runtime.ray_cluster import SharedFolder, on_ray, run_on_head, shared_folder, trainers
+from ugl.runtime.storage import atomic_write
 from ugl.training.loop import DivergedError, Job, Plan, Progress, Worker, train
 
 RESTARTS = 3
@@ -49,9 +50,8 @@ def train_anywhere(job: Job, plan: Plan) -> Progress:
         run_on_head(_supervise, cloudpickle.dumps(job), plan, shared, trainers())
         if shared.get(_FAILURE, failure := Path(scratch, _FAILURE)):
             raise DivergedError(failure.read_text(encoding="utf-8"))
-        plan.checkpoint.parent.mkdir(parents=True, exist_ok=True)
-        shared.get(_CHECKPOINT, draft := plan.checkpoint.with_suffix(".partial"))
-        draft.replace(plan.checkpoint)
+        with atomic_write(plan.checkpoint) as draft:
+            shared.get(_CHECKPOINT, Path(draft))
         return train(job, plan)  # it resumes after the last step
 
 

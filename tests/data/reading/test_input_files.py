@@ -71,6 +71,10 @@ REFUSED = {
         text([(*row, '"5 inch' * (at == 1)) for at, row in enumerate(ROWS)], (*HEADER, "n")),
         "quote",
     ),
+    "open-quote-in-ignored-column.csv": (
+        text([(row[0], '"5 inch' * (at == 1), *row[1:]) for at, row in enumerate(ROWS)], (HEADER[0], "n", *HEADER[1:])),
+        "row 3: a quote",
+    ),
     "array.json": (json.dumps([dict(zip(HEADER, row, strict=True)) for row in ROWS], indent=1), "one object a line"),
     "cut.parquet": (TYPED.to_parquet()[:-20], "cut short"),
     "cut.csv.gz": (gzip.compress(text(ROWS * 500).encode())[:-20], "cut short"),

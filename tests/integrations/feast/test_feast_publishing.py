@@ -263,7 +263,7 @@ def test_a_full_disk_while_writing_the_registry_leaves_it_whole(home, monkeypatc
         raise OSError(28, "No space left on device")
 
     serve(1, 100)
-    before_call(monkeypatch, "os.fsync", 1, full)
+    before_call(monkeypatch, "os.fsync", 2, full)
     with pytest.raises(ugl.UglError, match="No space left"):
         serve(2, 200)
     assert mark_of(ugl.lookup(USERS)) == (1, 100)

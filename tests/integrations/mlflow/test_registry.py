@@ -7,8 +7,9 @@ import pytest
 from mlflow import MlflowClient
 from services import free_port
 
-from ugl.integrations.mlflow.registry import MODELS, Registry, bundle_path, digest
+from ugl.integrations.mlflow.registry import MODELS, Registry, bundle_path
 from ugl.integrations.mlflow.runs import RunLog
+from ugl.runtime.digest import digest
 from ugl.runtime.redaction import redact
 from ugl.schema.errors import InputError, UglError
 

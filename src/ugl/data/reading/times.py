@@ -21,45 +21,24 @@ WAY_OUT = "Write dates as 2026-01-31, or set input.date_order to day_first or mo
 
 WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 YEAR_LAST = rf"(?i)^{WEEKDAY}(?P<a>\d\d?)[-/. ]+(?P<b>\d\d?)[-/. ]+(?P<year>\d\d(?:\d\d)?)(?:\D|$)"
-# A date of three parts in any order, then perhaps a clock, then perhaps a zone.
-WRITTEN = (
-    rf"^{WEEKDAY}(\d+|[a-z]+)(?:st|nd|rd|th)?[-/., 年]+(\d\d?|[a-z]+)(?:st|nd|rd|th)?([-/., 月]+)(\d+)[.日]?"
-    r"(?:(?:t|,? +|:| at )(\d\d?)(?:[:.](\d\d))?(?:[:.](\d\d)(?:[.,](\d+))?)? ?(?:([ap])\.?m\.?)?)?"
-    r" ?(z|utc|gmt)?(?:([+-])(\d\d?):?(\d\d)?)?(?: utc|\[.+\])?$"
+# Written times are respelt, in this order, so that a few strptime formats read them all.
+RESPELLINGS = (
+    (rf"^{WEEKDAY}(.)", r"\1"),
+    (r"^\d\d?-\d\d?-\d\d(\D.*)?$", ""),  # 26-01-02 may start or end with its year
+    (r"^((?:19|20)\d\d)(\d\d)(\d\d)[t ]?((?:\d\d){2,3}(?:z|[+-]\d+)?)?$", r"\1 \2 \3 \4"),  # 20260131T0900
+    (r"^(\d+|[a-z]{3})[a-z]*[-/., 年]+(\d\d?|[a-z]{3})[a-z]*[-/., 月]+(\d+)[.日]?(?:t|,? at |,? |:)?", r"\1 \2 \3 "),
+    (r"( \d\d?)\.(\d\d)", r"\1:\2"),
+    (r"( \d\d?:\d\d)\.(\d\d)", r"\1:\2"),
+    (r"(:\d\d):60", r"\1:59"),  # a leap second
+    (r"[.,](\d{1,6})\d*", r".\1"),
+    (r"(\d) ?([ap])\.?m\.?", r"\1 \2m"),
+    (r" ?(?:z|utc|gmt)?([+-]\d[\d:]*)(?: utc|\[.+\])?$", r" \1"),
+    (r" ?(?:z|utc|gmt)(?:\[.+\])?$", " +00"),
+    (r"\+(\d(?::?\d\d)?)$", r"+0\1"),
+    (r"-(\d(?::?\d\d)?)$", r"-0\1"),
 )
-WRITTEN_PARTS = "a b gap c hours minutes seconds fraction half utc sign zone_hours zone_minutes"
-# 20260131T0900 is first respelt as 2026-01-31 09:00.
-PARSE_WRITTEN = rf"""
-WITH parts AS (
-    SELECT text, unnest(regexp_extract(regexp_replace(regexp_replace(lower(text), '[\s\pZ]+', ' ', 'g'),
-        '^((?:19|20)\d\d)(\d\d)(\d\d)(?:[t ]?(\d\d)(\d\d)(\d\d)?(z|[+-]\d+)?)?$', '\1-\2-\3 \4:\5:\6\7')
-        .regexp_replace(' ::$|:(z|[+-]\d{{4}})?$', '\1'), $written, {WRITTEN_PARTS.split()})) FROM texts
-), ordered AS (
-    SELECT *, CASE
-        WHEN length(a) = 4 AND a < 'a' THEN [a, b, c]
-        WHEN length(c) NOT IN (2, 4) THEN NULL
-        WHEN a >= 'a' THEN [c, a, b]
-        WHEN b >= 'a' THEN [c, b, a]
-        WHEN length(c) = 2 AND gap = '-' THEN NULL  -- 26-01-02 may start or end with its year
-        WHEN $day_first THEN [c, b, a] ELSE [c, a, b] END AS ymd
-    FROM parts
-), clocks AS (
-    SELECT *, try(
-        make_date(
-            ymd[1]::INT + CASE WHEN length(ymd[1]) = 4 THEN 0 WHEN ymd[1]::INT < 69 THEN 2000 ELSE 1900 END,
-            coalesce(list_position(split('jan feb mar apr may jun jul aug sep oct nov dec', ' '), ymd[2][:3]),
-                try_cast(ymd[2] AS INT)),
-            ymd[3]::INT)
-        + make_time(
-            CASE half WHEN '' THEN ('0' || hours)::INT ELSE hours::INT % 12 + 12 * (half = 'p')::INT END,
-            ('0' || minutes)::INT, least(('0' || seconds)::INT, 59))
-        + to_microseconds(rpad(fraction, 6, '0')::BIGINT)) AS clock
-    FROM ordered
-)
-SELECT coalesce({{custom}}, CASE WHEN utc || sign = '' THEN clock::TIMESTAMPTZ ELSE timezone('UTC',
-    clock - to_minutes((sign || '1')::INT * (60 * ('0' || zone_hours)::INT + ('0' || zone_minutes)::INT))) END)
-FROM clocks
-"""
+CLOCKS_24 = (" %H:%M:%S", " %H:%M", "", " %H:%M:%S.%f", " %H%M%S", " %H%M", " %H")
+CLOCKS_12 = (" %I:%M:%S %p", " %I:%M %p", " %I:%M:%S.%f %p", " %I %p")
 
 
 class AmbiguousDatesError(InputError):
@@ -169,17 +148,28 @@ def _from_writing(text: pa.ChunkedArray, form: FileFormat, where: str) -> pa.Chu
     import duckdb
 
     distinct = text.unique()
-    values = {"written": WRITTEN, "day_first": _day_first(text, form, where)}
-    custom = "NULL"
+    respelt = pc.replace_substring_regex(pc.utf8_lower(distinct), r"[\s\pZ]+", " ")
+    for pattern, replacement in RESPELLINGS:
+        respelt = pc.replace_substring_regex(respelt, pattern, replacement, max_replacements=1)
+    formats = _formats(_day_first(text, form, where))
+    values: dict[str, object] = {"local": formats, "zoned": [f"{each} %z" for each in formats]}
+    attempts = ["try_strptime(respelt, $local)::TIMESTAMPTZ", "try_strptime(respelt, $zoned)"]
     if form.time_format:
-        custom = "try_strptime(text, $format)::TIMESTAMPTZ"
-        values["format"] = form.time_format
-    with open_database(form.timezone, texts=pa.table({"text": distinct})) as database:
+        values["own"] = form.time_format
+        attempts.insert(0, "try_strptime(text, $own)::TIMESTAMPTZ")
+    with open_database(form.timezone, texts=pa.table({"text": distinct, "respelt": respelt})) as database:
         try:
-            parsed = database.execute(PARSE_WRITTEN.replace("{custom}", custom), values).to_arrow_table()[0]
+            parsed = database.execute(f"SELECT coalesce({', '.join(attempts)}) FROM texts", values).to_arrow_table()[0]
         except duckdb.InvalidInputException as error:
             raise InputError(f"input.time_format is not a strptime format: {error}") from None
     return parsed.cast(TIME).take(pc.index_in(text, distinct))
+
+
+def _formats(day_first: bool) -> list[str]:
+    """Two-digit years come first, since %Y would read 26 as the year 26."""
+    days = ("%d %m" if day_first else "%m %d", "%d %b", "%b %d")
+    dates = [f"{day} {year}" for year in ("%y", "%Y") for day in days] + ["%Y %m %d", "%Y %b %d"]
+    return [date + clock for clock in CLOCKS_24 + CLOCKS_12 for date in dates]
 
 
 def _from_epoch(numbers: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ugl.config.inputs import LogTask, TaskConfig
+from ugl.data.sampling import in_sampling_order
 from ugl.data.shards.shard import tally
 from ugl.data.shards.sharded_log import Events, ShardedLog
 from ugl.data.span import default_as_of, log_start
@@ -142,23 +143,21 @@ def _label(
     max_rows: int,
 ) -> Labelled:
     rule = RULES["item_conversion" if per_item else task.kind].format(key=classes.column_names[0])
-    keys = "user_id, item_id" if per_item else "user_id"
-    # Rows are sampled by a hash of who and when, which knows nothing of the outcome.
-    sampling_order = f"hash(hash({keys}, ts)), {keys}"
+    keys = ["user_id", "item_id"] if per_item else ["user_id"]
     most = max(max_rows // sum(map(len, dates.values())), 1)
-    query = f"""SELECT {keys}, $date::TIMESTAMPTZ AS ts, label::TINYINT AS label, $split AS split FROM ({rule})
-        ORDER BY {sampling_order} LIMIT {most}"""
-    parts: list[pa.Table] = []
+    query = (
+        f"SELECT {', '.join(keys)}, $date::TIMESTAMPTZ AS ts, label::TINYINT AS label, $split AS split FROM ({rule})"
+    )
+    by_date: dict[datetime, pa.Table] = {}
     with open_database(classes=classes) as database:
         for shard in events.read("user_id", "action", "item_id", "ts"):
             for split, day, recent, outcomes in _windows(shard, task, dates):
                 database.register("recent", recent)
                 database.register("outcomes", outcomes)
-                parts.append(database.execute(query, {"date": day, "split": split}).to_arrow_table())
-            database.register("drawn", pa.concat_tables(parts))
-            first_drawn = f"FROM drawn QUALIFY row_number() OVER (PARTITION BY ts ORDER BY {sampling_order}) <= {most}"
-            parts = [database.sql(first_drawn).to_arrow_table()]
-    labels = parts[0]
+                rows = database.execute(query, {"date": day, "split": split}).to_arrow_table()
+                rows = pa.concat_tables([by_date[day], rows]) if day in by_date else rows
+                by_date[day] = rows if len(rows) <= most else in_sampling_order(rows, [*keys, "ts"])[:most]
+    labels = pa.concat_tables(by_date.values())
     labels = labels.set_column(labels.column_names.index("ts"), "ts", labels["ts"].cast(TIME))
     name = "_".join(filter(None, (task.kind, task.action, task.item, f"{task.horizon_days:g}d")))
     notes = [f"{name} comes from the log: {_meaning(task, per_item)}"]

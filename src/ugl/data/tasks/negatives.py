@@ -1,34 +1,22 @@
 """Negatives for clicks that come without their impressions."""
 
+import numpy as np
 import pyarrow as pa
 
+from ugl.data.log import times
+from ugl.data.sampling import in_sampling_order, sampling_hash
 from ugl.runtime.database import open_database
 from ugl.schema.errors import InputError
 
 # Negatives are drawn from so many of the latest clicks: popular then, and never an item that did not exist yet.
 RECENT_CLICKS = 20_000
 SPARE_DRAWS = 3
+KEYS = ["user_id", "item_id", "ts"]
 
-SAMPLE = f"""
-WITH pool AS MATERIALIZED (
-    SELECT *, row_number() OVER (ORDER BY ts, hash(user_id, item_id), user_id, item_id, line) AS place,
-        count(*) OVER (ORDER BY ts) AS reach
-    FROM clicks
-), kept AS MATERIALIZED (
-    SELECT * FROM pool ORDER BY hash(hash(user_id, item_id, ts)), place LIMIT $most
-), draws AS (
-    SELECT line, user_id, ts, draw,
-        hash(hash(user_id, item_id, ts, draw, $seed)) % least(reach, {RECENT_CLICKS})::UBIGINT AS back,
-        reach - back::BIGINT AS place
-    FROM kept, range({SPARE_DRAWS} * $negatives) AS numbers(draw)
-), negatives AS (
-    SELECT draws.line, pool.item_id, min(draw) AS first_draw FROM draws JOIN pool USING (place)
-    ANTI JOIN clicks ON (clicks.user_id, clicks.item_id, clicks.ts) = (draws.user_id, pool.item_id, draws.ts)
-    GROUP BY ALL
-)
-SELECT line, item_id, 1::TINYINT AS label FROM kept
-UNION ALL
-SELECT line, item_id, 0 FROM negatives QUALIFY row_number() OVER (PARTITION BY line ORDER BY first_draw) <= $negatives
+# For each click, the first different items drawn that the user did not click at that time.
+NEGATIVES = """
+SELECT line, item_id FROM draws ANTI JOIN clicks USING (user_id, item_id, ts) GROUP BY line, item_id
+QUALIFY row_number() OVER (PARTITION BY line ORDER BY min(draw)) <= $negatives
 """
 
 
@@ -36,10 +24,27 @@ def with_negatives(clicks: pa.Table, negatives: int, max_rows: int, seed: int) -
     """Each click beside up to `negatives` other items, which share its user, time, split and context."""
     if len(clicks["item_id"].unique()) < 2:
         raise InputError("Every click is on one item, so there is no other to draw as a negative. Give impressions.")
-    numbered = clicks.select(["user_id", "item_id", "ts"]).append_column("line", pa.arange(0, len(clicks)))
-    with open_database(clicks=numbered) as database:
-        values = {"negatives": negatives, "seed": seed, "most": max(max_rows // (negatives + 1), 1)}
-        drawn = database.execute(SAMPLE, values).to_arrow_table()
-    rows = clicks.take(drawn["line"])
-    columns = dict(zip(rows.column_names, rows.columns, strict=True))
-    return pa.table(columns | {"item_id": drawn["item_id"], "label": drawn["label"].cast(pa.int8())})
+    shuffled = in_sampling_order(clicks, KEYS)
+    kept = shuffled[: max(max_rows // (negatives + 1), 1)]
+    draws = _draws(kept.select(KEYS), shuffled.select(KEYS).sort_by("ts"), SPARE_DRAWS * negatives, seed)
+    with open_database(clicks=clicks.select(KEYS), draws=draws) as database:
+        drawn = database.execute(NEGATIVES, {"negatives": negatives}).to_arrow_table()
+    others = _with_column(kept.take(drawn["line"]), "item_id", drawn["item_id"])
+    return pa.concat_tables(
+        _with_column(rows, "label", pa.repeat(pa.scalar(label, pa.int8()), len(rows)))
+        for rows, label in ((kept, 1), (others, 0))
+    )
+
+
+def _draws(clicks: pa.Table, pool: pa.Table, count: int, seed: int) -> pa.Table:
+    """Each of `clicks`, `count` times, with the item of a recent click of `pool`, which is in time order."""
+    line, draw = np.divmod(np.arange(len(clicks) * count), count)
+    draws = clicks.take(line).append_column("draw", [draw])
+    place = sampling_hash(draws.append_column("seed", pa.repeat(seed, len(draws))))
+    end = times(pool["ts"]).searchsorted(times(draws["ts"]), "right")
+    back = (place * np.minimum(end, RECENT_CLICKS)).astype(np.int64)
+    return _with_column(draws, "item_id", pool["item_id"].take(end - 1 - back)).append_column("line", [line])
+
+
+def _with_column(table: pa.Table, name: str, values: pa.Array | pa.ChunkedArray) -> pa.Table:
+    return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | {name: values})

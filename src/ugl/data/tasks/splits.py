@@ -1,6 +1,5 @@
 """Train, valid and test rows by one global clock."""
 
-import zlib
 from datetime import timedelta
 from itertools import pairwise
 
@@ -9,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ugl.data.log import positions
+from ugl.data.sampling import in_sampling_order
 from ugl.data.tasks.clock import in_days
 from ugl.schema.errors import InputError
 from ugl.schema.tables import SPLITS
@@ -79,11 +79,11 @@ def _cut_by_user(users: pa.ChunkedArray, ts: np.ndarray, split: np.ndarray, held
             f"{in_days(gap_days)} between them. Give labels over a longer period, or check task.horizon_days."
         )
     start = times[counts >= HELD_SHARE * train.sum()][-1]
-    names = users.filter(train & (ts == start)).unique().to_pylist()
+    names = pa.table({"user_id": users.filter(train & (ts == start)).unique()})
     if len(names) < 2:
         raise InputError("The labels have too few users and times to make train, valid and test rows.")
-    names.sort(key=lambda name: (zlib.crc32(name.encode()), name))
-    chosen = np.asarray(pc.is_in(users, pa.array(names[: max(round(HELD_SHARE * len(names)), 1)])))
+    held_users = in_sampling_order(names, ["user_id"])["user_id"][: max(round(HELD_SHARE * len(names)), 1)]
+    chosen = np.asarray(pc.is_in(users, held_users.combine_chunks()))
     return np.select([train & chosen & (ts == start), train & (chosen | (ts > start))], [held, IN_GAP], split)
 
 

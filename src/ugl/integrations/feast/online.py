@@ -1,6 +1,5 @@
 """Feast's online store. Values go in and come out through Feast; only what it cannot do depends on the store."""
 
-import functools
 import gc
 import itertools
 import sqlite3
@@ -8,7 +7,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -16,7 +14,6 @@ import pyarrow as pa
 from feast import FeatureStore, FeatureView
 from feast.infra.key_encoding_utils import serialize_entity_key, serialize_entity_key_prefix
 from feast.infra.online_stores.helpers import _mmh3, compute_table_id
-from feast.infra.online_stores.sqlite import adapt_datetime_epoch
 from feast.protos.feast.types.EntityKey_pb2 import EntityKey
 from feast.protos.feast.types.Value_pb2 import Value
 from tqdm import tqdm
@@ -74,11 +71,6 @@ class OnlineStore:
 
 class SqliteStore(OnlineStore):
     def load(self, view: FeatureView, parts: Iterable[pa.Table], users: int) -> None:
-        # These change no value. They spare each one a conversion of the same time, and sqlite3's slow search
-        # for an adapter of bytes and of None: together a quarter of the load.
-        sqlite3.register_adapter(datetime, functools.lru_cache(1)(adapt_datetime_epoch))
-        sqlite3.register_adapter(bytes, bytes.__bytes__)
-        sqlite3.register_adapter(NoneType, {None: None}.get)
         with self._connect() as database:
             # Readers then never wait for a load.
             database.execute("PRAGMA journal_mode = WAL")
@@ -126,6 +118,7 @@ class RedisStore(OnlineStore):
 
     @property
     def _client(self) -> Any:
+        """Feast offers no public way to its connection, which knows of clusters and sentinels."""
         provider: Any = self.feast.provider
         return provider.online_store._get_client(self.feast.config.online_store)
 

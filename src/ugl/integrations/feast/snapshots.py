@@ -1,10 +1,9 @@
 """Feast's offline data: a Parquet file for each encoder version and as-of time, in a folder or a bucket."""
 
-import hashlib
 import json
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -15,7 +14,8 @@ import pyarrow.parquet as pq
 from pyarrow.fs import FileSelector, FileType, LocalFileSystem, copy_files
 
 from ugl.feature_repo.views import FIELDS, FORMAT_TAG, FORMAT_VERSION, KEY, TIME_FIELD, check_format
-from ugl.runtime.storage import locate
+from ugl.runtime.digest import digest
+from ugl.runtime.storage import atomic_write, locate
 from ugl.schema.errors import InputError
 from ugl.schema.tables import TIME
 
@@ -93,7 +93,7 @@ class Snapshots:
 
     def digest(self, snapshot: Snapshot) -> str:
         with self.files.open_input_stream(f"{self.root}/{snapshot.path}") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+            return digest(file)
 
     def fetch(self, snapshot: Snapshot, folder: Path) -> None:
         """Makes the file appear in a local folder, once it is known to be readable."""
@@ -149,23 +149,16 @@ class Snapshots:
 
     @contextmanager
     def _replacing(self, path: str) -> Iterator[pa.NativeFile]:
-        # Always the same draft, so what a killed writer left is replaced by the next.
-        draft = f"{self.root}/draft.partial"
-        target = f"{self.root}/{path}"
-        if isinstance(self.files, LocalFileSystem):
-            self.files.create_dir(target.rpartition("/")[0])
-        try:
-            with self.files.open_output_stream(draft) as stream:
-                yield stream
-            self.files.move(draft, target)
-        except BaseException:
-            with suppress(OSError):
-                self.files.delete_file(draft)
-            raise
+        # Always the same draft, so that no user's row stays behind in one that a killed writer left.
+        with (
+            atomic_write(f"{self.root}/{path}", self.files, f"{self.root}/draft.partial") as draft,
+            self.files.open_output_stream(draft) as stream,
+        ):
+            yield stream
 
 
 def _hash(user: str) -> bytes:
-    return hashlib.sha256(user.encode()).digest()
+    return bytes.fromhex(digest(user))
 
 
 def _without(part: pa.Table, erased: set[bytes]) -> pa.Table:

@@ -1,9 +1,9 @@
 """Opens Feast's stores, and explains their failures."""
 
-import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from feast import FeatureStore, RepoConfig
@@ -14,6 +14,7 @@ from pydantic import ValidationError
 
 from ugl.feature_repo.store_file import POSTGRES_TIMEOUT, StoreFile
 from ugl.runtime.redaction import redact
+from ugl.runtime.storage import atomic_write
 from ugl.schema.errors import InputError, UglError
 
 # By package, as the drivers are optional.
@@ -34,13 +35,8 @@ class AtomicFileRegistryStore(FileRegistryStore):
     def update_registry_proto(self, registry_proto: RegistryProto) -> None:
         registry_proto.version_id = str(uuid.uuid4())
         registry_proto.last_updated.GetCurrentTime()
-        self._filepath.parent.mkdir(parents=True, exist_ok=True)
-        draft = self._filepath.with_suffix(f".{os.getpid()}.partial")
-        with draft.open("wb") as file:
-            file.write(registry_proto.SerializeToString())
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(self._filepath)
+        with atomic_write(self._filepath) as draft:
+            Path(draft).write_bytes(registry_proto.SerializeToString())
 
 
 def open_store(file: StoreFile) -> FeatureStore:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import shutil
 import sqlite3
 from contextlib import closing, suppress
@@ -11,6 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Literal
 
 from ugl.integrations.mlflow.store import TrackingStore, ignoring
+from ugl.runtime.digest import digest
 from ugl.runtime.home import home
 from ugl.schema.errors import InputError
 
@@ -156,15 +156,6 @@ class Registry:
 def bundle_path(kind: Kind) -> str:
     """Where a bundle lies among its run's artifacts, inside the pyfunc model."""
     return f"{kind}/artifacts/{kind}"
-
-
-def digest(folder: Path) -> str:
-    """SHA-256 over the names and contents of a folder's files, hidden ones aside."""
-    total = hashlib.sha256()
-    for path in sorted(path for path in folder.rglob("[!.]*") if path.is_file()):
-        with path.open("rb") as file:
-            total.update(path.relative_to(folder).as_posix().encode() + hashlib.file_digest(file, "sha256").digest())
-    return total.hexdigest()
 
 
 def _damaged(registered: ModelVersion, cause: str) -> InputError:

@@ -12,7 +12,6 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
@@ -20,6 +19,7 @@ from filelock import FileLock
 
 from ugl.runtime.home import create_home, home
 from ugl.runtime.redaction import redact
+from ugl.runtime.storage import atomic_write
 from ugl.schema.errors import UglError
 
 if TYPE_CHECKING:
@@ -107,14 +107,16 @@ class TrackingStore:
         """Built aside, because MLflow's migrations are not atomic and a half-migrated database cannot be opened."""
         from mlflow import MlflowClient
 
-        with self.lock(), TemporaryDirectory(dir=self.folder) as scratch:
+        with self.lock():
             if not self.exists:
-                draft = Path(scratch, self.database.name)
-                MlflowClient(_sqlite_uri(draft))
-                draft.replace(self.database)
+                with atomic_write(self.database) as draft:
+                    MlflowClient(_sqlite_uri(Path(draft)))
 
     def _follow_move(self) -> None:
-        """MLflow stores absolute paths, so a moved or copied UGL_HOME would go on using the old folder."""
+        """MLflow stores absolute paths, so a moved or copied UGL_HOME would go on using the old folder.
+
+        Its client cannot change them, so this is the one place that touches its tables.
+        """
         here = self.artifacts.as_uri()
         with closing(sqlite3.connect(self.database)) as database, database:
             query = "SELECT artifact_location FROM experiments WHERE name = ? AND artifact_location != ?"

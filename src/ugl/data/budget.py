@@ -1,30 +1,16 @@
-"""Which users the models are fitted on, when a log is larger than the budget.
-
-Each user has a fixed place between 0 and 1, from a hash of the ID alone, and a sample is those below some share.
-"""
+"""Which users the models are fitted on, when a log is larger than the budget."""
 
 from collections.abc import Iterable
 from functools import partial
-from hashlib import blake2b
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from ugl.config.inputs import SampleConfig
+from ugl.data.sampling import in_sample, sampled
 from ugl.data.shards.shard import among, by_name, compact, write_shard
 from ugl.data.shards.sharded_log import ShardedLog
-
-
-def in_sample(users: pa.Array, share: float) -> np.ndarray:
-    if share >= 1:
-        return np.ones(len(users), bool)
-    digests = b"".join(blake2b(user, digest_size=4).digest() for user in users.cast(pa.binary()).to_pylist())
-    return np.frombuffer(digests, "<u4") < share * 2**32
-
-
-def sampled(table: pa.Table, share: float) -> pa.Table:
-    return table if share >= 1 else table.filter(by_name(table["user_id"], lambda users: in_sample(users, share)))
 
 
 def users_of(tables: Iterable[pa.Table]) -> pa.Array:
