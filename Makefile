@@ -1,11 +1,11 @@
 PYTHON ?= python3
 VENV ?= .venv
-IMAGE ?= ugl:0.1.0
+IMAGE ?= ugl:0.2.0
 BIN := $(VENV)/bin
 COMPILED := infra/compiled
 
 .DEFAULT_GOAL := help
-.PHONY: help run test bench lint format compile lock image test-image test-crds
+.PHONY: help run test quick bench lint format compile lock image test-image test-crds
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -19,6 +19,9 @@ run: $(VENV)/.installed ## Set up and run the DAG [EVENTS= LABELS= ITEMS= USERS=
 
 test: $(VENV)/.installed-dev ## Set up and run the tests; any that needs a missing program is skipped and named
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=loadfile $(TESTS)
+
+quick: $(VENV)/.installed-dev ## Run the tests that need no service and no whole run
+	$(MAKE) test TESTS="-m 'not slow and not image and not crds'"
 
 bench: $(VENV)/.installed ## Time ugl beside its peers [BENCH='--only tokens --sizes small']
 	$(BIN)/python benchmarks/speed.py $(BENCH)

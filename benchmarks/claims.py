@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
-from experiments import Figures, has_items, ingested, main, test_auc
+from experiments import Figures, has_items, main, test_auc, training_set
 
 from ugl.config import Config
 from ugl.config.inputs import LogTask
@@ -14,12 +14,12 @@ from ugl.data.log import EventLog
 from ugl.data.span import default_as_of, log_start
 from ugl.data.tasks.clock import Clock, Period
 from ugl.data.tasks.derived import derive_labels
-from ugl.evaluation.probe import probe
-from ugl.models.user_encoder import UserEncoder
-from ugl.schema.results import ModelResult
+from ugl.encoding.user_encoder import UserEncoder
+from ugl.evaluation.metrics import auc_or_chance
+from ugl.evaluation.side_tasks import side_task_auc
 from ugl.schema.time import micros
-from ugl.scoring.fold import Fold
-from ugl.scoring.networks import NeuralMember
+from ugl.scoring.networks import Fit
+from ugl.scoring.training_set import TrainingSet
 from ugl.training.pretraining import pretrain_encoder
 
 PRETRAIN = {"steps": 150}  # half the default, for every objective alike
@@ -41,31 +41,23 @@ RIVALS = (
 )
 
 
-def _fold(like: Fold, **settings: Any) -> Fold:
-    """The counts do not depend on the settings that are varied here, so they are computed once."""
-    fold = Fold(like.data, Config(seed=like.config.seed, pretrain=PRETRAIN, **settings))
-    fold.log = like.log
-    fold.features = like.features
-    fold.examples = like.examples
-    return fold
+def _pretrained(rows: TrainingSet, name: str, seed: int, **settings: Any) -> UserEncoder:
+    config = Config(seed=seed, pretrain=PRETRAIN, **settings)
+    return pretrain_encoder(rows.log, micros(rows.data.task.valid_start), rows.data.items, config, name)[0]
 
 
-def _pretrained(fold: Fold, name: str) -> UserEncoder:
-    return pretrain_encoder(fold.log, fold.cutoff, fold.data.items, fold.config, name)[0]
-
-
-def _logits(member: str, encoder: UserEncoder, fold: Fold) -> np.ndarray:
-    return NeuralMember.fit(member, encoder, fold, ModelResult(name=member, role="encoder"))[0].held_out_logits(fold)
-
-
-def _both(row: str, fold: Fold, logits: np.ndarray) -> Figures:
-    """Defaults are set from the validation figures, never from the test's."""
-    return {row: test_auc(fold.data, logits), f"{row} (validation)": fold.valid_auc(logits[fold.valid])}
+def _fitted(title: str, member: str, encoder: UserEncoder, rows: TrainingSet) -> tuple[Figures, np.ndarray]:
+    """With the test logits. Defaults are set from the validation figures, never from the test's."""
+    fit = Fit(member, encoder, rows, rows.train)
+    fit.run(valid=rows.valid)
+    logits = fit.logits(rows.test)
+    valid_auc = auc_or_chance(rows.y[rows.valid], fit.logits(rows.valid))
+    return {title: test_auc(rows.data, logits), f"{title} (validation)": valid_auc}, logits
 
 
 def tokens(task: Path, seed: int, scratch: Path) -> Figures:
     """UGL: raw events, then aggregation, then negative feedback; and IPM against uniform masking at an equal rate."""
-    base = Fold(ingested(task, scratch), Config(seed=seed))
+    rows = training_set(task, scratch)
     figures: Figures = {}
     for row, style, objective in (
         ("raw events", "events", "ugl"),
@@ -73,20 +65,22 @@ def tokens(task: Path, seed: int, scratch: Path) -> Figures:
         ("+ lost and silence, IPM", "lifecycle", "ugl"),
         ("the same, uniform masking", "lifecycle", "bert4rec"),
     ):
-        fold = _fold(base, encoder={"tokens": style}, finetune={"counts": False})
-        logits = _logits("encoder", _pretrained(fold, objective), fold)
-        figures |= _both(row, fold, logits)
+        encoder = _pretrained(rows, objective, seed, encoder={"tokens": style}, finetune={"counts": False})
+        found, logits = _fitted(row, "encoder", encoder, rows)
+        figures |= found
         if style == "lifecycle" and has_items(task):
-            events = np.bincount(fold.past.item, minlength=len(fold.log.items))
+            events = np.bincount(rows.log.before(micros(encoder.info.cutoff)).item, minlength=len(rows.log.items))
             ranked = np.sort(events)[::-1]
             least_in_head = ranked[ranked.cumsum().searchsorted(HEAD_SHARE * ranked.sum())]
-            figures[f"{row}: tail items"] = test_auc(fold.data, logits, events[fold.examples.rows.item] < least_in_head)
+            figures[f"{row}: tail items"] = test_auc(
+                rows.data, logits, events[rows.labelled.examples.rows.item[rows.test]] < least_in_head
+            )
     return figures
 
 
 def objectives(task: Path, seed: int, scratch: Path) -> Figures:
     """MSDP against its rivals, frozen, on churn and most-used category at each horizon that the log allows."""
-    data = ingested(task, scratch)
+    data = training_set(task, scratch).data
     period = Period(log_start(data.read_events()), default_as_of(data.read_events()))
     horizons = [days for days in HORIZONS if 4 * days < period.days]
     clock = Clock.fitting(period, horizons[-1])
@@ -103,7 +97,7 @@ def objectives(task: Path, seed: int, scratch: Path) -> Figures:
     figures = {}
     for name in (*RIVALS, *own):
         encoder = pretrain_encoder(log, micros(clock.valid_start), data.items, config, name)[0]
-        judged = {key: probe(encoder, data.read_events(), rows) for key, rows in labels.items()}
+        judged = {key: side_task_auc(encoder, data.read_events(), rows) for key, rows in labels.items()}
         figures[name] = fmean(test for _, test in judged.values())
         figures[f"{name} (validation)"] = fmean(valid for valid, _ in judged.values())
         figures |= {f"{name}: {kind} in {days} days": test for (kind, days), (_, test) in judged.items()}
@@ -114,8 +108,8 @@ def adfm(task: Path, seed: int, scratch: Path) -> Figures:
     """ADFM alone, built up part by part, and its selector against keeping the latest or random groups."""
     if not has_items(task):
         return {}
-    base = Fold(ingested(task, scratch), Config(seed=seed))
-    encoder = _pretrained(_fold(base), "ugl+msdp")
+    rows = training_set(task, scratch)
+    encoder = _pretrained(rows, "ugl+msdp", seed)
     figures = {}
     for row, settings in {
         "pooled": {"aggregate": False, "selection": "none"},
@@ -125,9 +119,9 @@ def adfm(task: Path, seed: int, scratch: Path) -> Figures:
         "latest k": {"selection": "latest"},
         "random k": {"selection": "random"},
     }.items():
-        fold = _fold(base, adfm={"counts": False, **settings})
-        info = encoder.info.model_copy(update={"config": fold.config})
-        figures |= _both(row, fold, _logits("adfm", replace(encoder, info=info), fold))
+        config = Config(seed=seed, adfm={"counts": False, **settings}).on_encoder(encoder.info.config)
+        info = encoder.info.model_copy(update={"config": config})
+        figures |= _fitted(row, "adfm", replace(encoder, info=info), rows)[0]
     return figures
 
 

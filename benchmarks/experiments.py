@@ -11,35 +11,36 @@ from statistics import fmean, stdev
 import numpy as np
 import pyarrow.parquet as pq
 from isolation import forget_services
+from one_process import task_files
 
 from ugl.config import Config
 from ugl.data.dataset import Dataset
 from ugl.data.tasks.splits import TEST, split_codes
 from ugl.evaluation.metrics import auc
-from ugl.steps.ingest import build_dataset
+from ugl.pipelines.in_process import run_in_process
+from ugl.scoring.training_set import TrainingSet
 
 Figures = dict[str, float]
 # Given a task's folder, a seed and a scratch folder, returns figures by row name.
 Experiment = Callable[[Path, int, Path], Figures]
 
 
-def tables(task: Path) -> tuple[list[Path], Path, Path | None]:
-    items = task / "items.parquet"
-    return [task / "events.parquet"], task / "labels.parquet", items if items.exists() else None
-
-
-def ingested(task: Path, scratch: Path) -> Dataset:
-    build_dataset(*tables(task), None, Config(), scratch)
-    return Dataset(scratch)
+def training_set(task: Path, scratch: Path) -> TrainingSet:
+    """The task's feature matrix, without the forecast's rows."""
+    outputs = run_in_process(
+        scratch, Config(scorer={"members": ["trees"]}), task_files(task), only=("ingest", "examples")
+    )
+    return TrainingSet(Dataset(outputs / "ingest/dataset"), outputs / "examples/matrix")
 
 
 def has_items(task: Path) -> bool:
     return "item_id" in pq.read_schema(task / "labels.parquet").names
 
 
-def test_auc(data: Dataset, scores: np.ndarray, among: np.ndarray | bool = True) -> float:
-    rows = (split_codes(data.labels) == TEST) & among
-    return auc(data.labels["label"].to_numpy()[rows], scores[rows]) or np.nan
+def test_auc(data: Dataset, scores: np.ndarray, among: np.ndarray | slice = slice(None)) -> float:
+    """`scores` and `among` are of the test rows."""
+    y = data.labels["label"].to_numpy()[split_codes(data.labels) == TEST]
+    return auc(y[among], scores[among]) or np.nan
 
 
 def table(results: Iterable[tuple[str, Figures]]) -> str:

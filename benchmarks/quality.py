@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
-from experiments import Figures, main, tables
+from experiments import Figures, main
+from one_process import task_files
 from peer_runner import run_peer
 
 import ugl
@@ -19,7 +20,7 @@ FEW = 0.1
 def default_run(task: Path, seed: int, scratch: Path) -> Figures:
     os.environ["UGL_HOME"] = str(scratch / "home")
     start = time.perf_counter()
-    result = ugl.run(*tables(task), config={"seed": seed})
+    result = ugl.run(**task_files(task), config={"seed": seed})
     models = (result.scorer, *result.models, *result.candidates)
     return {m.name: m.test_auc for m in models if m.test_auc} | {"minutes": (time.perf_counter() - start) / 60}
 

@@ -5,13 +5,11 @@ import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from unittest.mock import patch
 
-import numpy as np
 import pyarrow.parquet as pq
 import torch
-from experiments import ingested, test_auc
-from one_process import fit
+from experiments import test_auc, training_set
+from one_process import task_files
 from peer_runner import run_peer
 from peers.padded_encoder import Histories, PaddedEncoder, training_seconds
 from speed_inputs import AS_OF, Bench, Line, count_events
@@ -19,18 +17,18 @@ from stopwatch import seconds_of
 
 from ugl.config import Config
 from ugl.config.loading import load_config
+from ugl.data.dataset import Dataset
 from ugl.data.log import EventLog
 from ugl.data.tables import read_events
-from ugl.models.batch import ITEM_FIELD, TokenBatch
+from ugl.data.tasks.splits import TEST, split_codes
+from ugl.encoding.batch import ITEM_FIELD
+from ugl.encoding.user_encoder import UserEncoder
 from ugl.models.devices import best_device
-from ugl.models.encoder import Encoder
-from ugl.models.user_encoder import UserEncoder
-from ugl.schema.results import ModelResult
+from ugl.models.encoder import Encoder, TokenInput
+from ugl.pipelines.in_process import FITTING, run_in_process
 from ugl.schema.time import micros
-from ugl.scoring import networks
-from ugl.scoring.fold import SCORES, Fold
-from ugl.scoring.networks import NeuralMember
-from ugl.training.loop import Job, Plan, Progress, train
+from ugl.scoring.members import Fitted
+from ugl.scoring.networks import Fit
 from ugl.training.pretraining import pretrain_encoder
 
 DIN_BATCH_SIZE = 512
@@ -50,15 +48,10 @@ def _pretrained(task: Path, log: EventLog, config: Config, candidate: str) -> Us
     return pretrain_encoder(log, micros(AS_OF), pq.read_table(task / "items.parquet"), config, candidate)[0]
 
 
-def _padded(batch: TokenBatch) -> Histories:
+def _padded(tokens: TokenInput) -> Histories:
     """Padded to the batch's longest history, not to the longest allowed."""
-    lengths = np.diff(batch.offsets)[:, None]
-    places = np.arange(lengths.max())
-    slot = (batch.offsets[:-1, None] + places).clip(max=len(batch.row) - 1)
-    padding = places >= lengths
-    return Histories(
-        *map(torch.as_tensor, (batch.codes[slot], batch.numbers[slot], padding, batch.codes[slot, ITEM_FIELD]))
-    )
+    codes = tokens.histories.pad(tokens.codes)
+    return Histories(codes, tokens.histories.pad(tokens.numbers), ~tokens.histories.mask, codes[..., ITEM_FIELD])
 
 
 def _pretraining(task: Path, config: Config) -> Line:
@@ -77,7 +70,7 @@ def _pretraining(task: Path, config: Config) -> Line:
     shape = config.encoder
     peer = PaddedEncoder(codes, batches[0].numbers.shape[1], shape.width, shape.layers, shape.heads, shape.dropout)
     theirs = training_seconds(peer, list(map(_padded, batches)), best_device())
-    real = sum(np.count_nonzero(batch.event >= 0) for batch in batches)
+    real = sum(len(batch.codes) - len(batch.histories.lengths) for batch in batches)
     size = f"width {shape.width}, layers {shape.layers}, dropout {shape.dropout:g}, up to {shape.max_tokens} tokens"
     target = "3x" if best_device().type == "cuda" else "5x"
     return _rates("pretraining, real tokens a second", size, real / ours, "padded encoder", real / theirs, target)
@@ -95,9 +88,9 @@ def pretraining(bench: Bench) -> Iterator[Line]:
 
 
 def _fitted_auc(task: Path, config: Config, out: Path) -> float:
-    data = ingested(task, out / "dataset")
-    fit(data.folder, config, out)
-    return test_auc(data, pq.read_table(out / "scorer" / SCORES)["score"].to_numpy())
+    outputs = run_in_process(out, config, task_files(task), only=FITTING)
+    data = Dataset(outputs / "ingest/dataset")
+    return test_auc(data, Fitted(outputs / "scorer/blended/scorer").scores[split_codes(data.labels) == TEST])
 
 
 def churn(bench: Bench) -> Iterator[Line]:
@@ -139,22 +132,19 @@ def _adfm_rates(task: Path, batch_size: int) -> tuple[float, float]:
 
     The fit also computes each row's user vector, and its rows do not count those of the selector's steps.
     """
-    data = ingested(task, task / "dataset")
-    rows = int(Fold(data, Config(), final=True).fitted.sum())
+    examples = training_set(task, task / f"stages-{batch_size}")
+    rows = len(examples.before_test)
     config = load_config({"adfm": {"epochs": 1, "steps": math.ceil(rows / batch_size), "batch_size": batch_size}})
-    fold = Fold(data, config, final=True)  # a final fold is not validated on the way
-    encoder = _pretrained(task, fold.past, config, "scratch")
-    result = ModelResult(name="adfm", role="downstream")
+    encoder = _pretrained(task, examples.log, config, "ugl")
     rates = []
 
-    def timed(job: Job, plan: Plan) -> Progress:
+    def fit() -> None:
+        prepared = Fit("adfm", encoder, examples, examples.before_test)
         start = time.perf_counter()
-        progress = train(job, plan)
-        rates.append(rows * progress.step / config.adfm.steps / (time.perf_counter() - start))
-        return progress
+        steps = prepared.run().step
+        rates.append(rows * steps / config.adfm.steps / (time.perf_counter() - start))
 
-    with patch.object(networks, "train_anywhere", timed):
-        whole = seconds_of(partial(NeuralMember.fit, "adfm", encoder, fold, result), repeats=2)
+    whole = seconds_of(fit, repeats=2)
     return max(rates), rows / whole
 
 

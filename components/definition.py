@@ -4,11 +4,12 @@ KFP ships a component's body alone, so each body imports what it needs. The work
 """
 
 import functools
-from importlib.metadata import version
 
 from kfp import dsl
 
-DEFAULT_IMAGE = f"ugl:{version('ugl')}"
+from ugl import __version__
+
+DEFAULT_IMAGE = f"ugl:{__version__}"
 
 # The image holds everything, and previews would copy users' rows into KFP's metadata.
 component = functools.partial(

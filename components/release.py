@@ -9,71 +9,78 @@ from ugl.components.definition import component
 def evaluate(
     dataset: Input[Dataset],
     validation: Input[Artifact],
-    candidates: Input[Model],
     trees: Input[Model],
-    adfm: Input[Model],
-    bundles: Input[Model],
+    networks: Input[Model],
+    blended: Input[Model],
     evaluation: Output[Artifact],
     metrics: Output[Metrics],
     roc: Output[ClassificationMetrics],
     report: Output[HTML],
+    encoders: Input[Model] | None = None,
+    judgement: Input[Artifact] | None = None,
+    control: Input[Model] | None = None,
+    task: int = 0,
 ) -> None:
-    """Measure every model on the test rows, and decide whether the scorer replaces the champion."""
+    """Measure a task's models on its test rows, and decide whether its scorer replaces the champion."""
     from pathlib import Path
 
-    from ugl.components.stage import repeated, result_folders
+    from ugl.components.stage import folder_of, repeated
     from ugl.components.views import show_evaluation
 
-    with repeated("Evaluate", dataset, evaluation) as work:
+    with repeated("Evaluate", dataset, evaluation, task) as work:
         from ugl.steps.evaluate import evaluate
 
-        results = result_folders(candidates, trees, adfm)
-        evaluate(work.dataset, Path(validation.path), results, Path(bundles.path), work.config, work.out)
+        fitted = [Path(models.path) for models in (blended, networks, control, trees) if models is not None]
+        evaluate(
+            work.data, work.config, Path(validation.path), folder_of(encoders), folder_of(judgement), fitted, work.out
+        )
         show_evaluation(work.out, metrics, roc, report)
 
 
 @component
 def register(
     dataset: Input[Dataset],
-    candidates: Input[Model],
-    trees: Input[Model],
-    adfm: Input[Model],
-    bundles: Input[Model],
+    blended: Input[Model],
     evaluation: Input[Artifact],
     registration: Output[Artifact],
     mlflow_run: Output[Markdown],
+    encoders: Input[Model] | None = None,
+    earlier: Input[Artifact] | None = None,
+    task: int = 0,
 ) -> None:
-    """Record the run in MLflow, and register the encoder and the scorer under one version number."""
+    """Record a task's run in MLflow and register its scorer; for the main task, also the new encoder."""
     from pathlib import Path
 
-    from ugl.components.stage import repeated, result_folders
+    from ugl.components.stage import folder_of, repeated
     from ugl.components.views import show_registration
 
-    with repeated("Register", dataset, registration) as work:
+    with repeated("Register", dataset, registration, task) as work:
         from ugl.steps.register import register
 
-        results = result_folders(candidates, trees, adfm)
-        register(work.dataset, results, Path(bundles.path), Path(evaluation.path), work.config, work.out)
-        show_registration(work.out, mlflow_run)
+        scorer = Path(blended.path)
+        register(
+            work.data, work.config, folder_of(encoders), scorer, Path(evaluation.path), folder_of(earlier), work.out
+        )
+        show_registration(work.out, work.data.task.name, mlflow_run)
 
 
 @component
 def publish(
     dataset: Input[Dataset],
-    snapshot: Input[Dataset],
-    bundles: Input[Model],
     registration: Input[Artifact],
     publication: Output[Artifact],
+    snapshot: Input[Dataset] | None = None,
+    encoders: Input[Model] | None = None,
 ) -> None:
-    """If the new version won, load its vectors into Feast and make it the champion."""
+    """Make each model that won the champion, and load a winning encoder's vectors into Feast."""
     from pathlib import Path
 
-    from ugl.components.stage import repeated
+    from ugl.components.stage import folder_of, repeated
 
     with repeated("Publish", dataset, publication) as work:
         from ugl.steps.publish import publish
 
-        publish(work.dataset, Path(snapshot.path), Path(bundles.path), Path(registration.path), work.config, work.out)
+        publish(work.data, work.config, folder_of(snapshot), folder_of(encoders), Path(registration.path), work.out)
 
 
 @component
@@ -92,7 +99,8 @@ def refresh(
     """
     from pathlib import Path
 
-    from ugl.components.stage import resolve_config, stage
+    from ugl.components.parameters import resolve_config
+    from ugl.components.stage import stage
     from ugl.components.views import show_refresh
 
     with stage("Refresh"):

@@ -1,7 +1,5 @@
 """What every component does around its step: report progress and failure, and reuse finished work."""
 
-import hashlib
-import json
 import logging
 import os
 import shutil
@@ -9,7 +7,7 @@ import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import quote
 
@@ -17,11 +15,11 @@ from filelock import FileLock
 from kfp.dsl import Artifact
 
 from ugl.config import Config
-from ugl.config.loading import load_config
+from ugl.data.dataset import Dataset
 from ugl.runtime.collector import collect_less
+from ugl.runtime.digest import digest
 from ugl.runtime.redaction import redact
-from ugl.schema.errors import InputError, UglError
-from ugl.schema.results import Manifest, ModelResult
+from ugl.schema.errors import UglError
 
 # Names a folder that outlives the run and is tied to this code. Only a run on one machine has such a folder.
 RESUME_VARIABLE = "UGL_RESUME_FOLDER"
@@ -30,15 +28,6 @@ FAILURE_MARK = "\nugl failed: "
 CONFIG_FILE = "config.json"
 
 log = logging.getLogger("ugl")
-
-
-@dataclass(frozen=True)
-class Work:
-    dataset: Path
-    config: Config
-    out: Path
-    checkpoints: Path | None = None
-    needed: bool = True
 
 
 @contextmanager
@@ -60,24 +49,59 @@ def stage(title: str) -> Iterator[None]:
         sys.exit(UglError.exit_code)
 
 
+@dataclass(frozen=True)
+class Work:
+    data: Dataset
+    config: Config
+    out: Path
+    title: str
+    checkpoints: Path | None = None
+    needed: bool = True
+
+
+def folder_of(artifact: Artifact | None) -> Path | None:
+    return None if artifact is None else Path(artifact.path)
+
+
+def task_title(title: str, names: list[str], position: int) -> str:
+    return f"{title}: {names[position]}" if len(names) > 1 else title
+
+
 @contextmanager
-def repeated(title: str, dataset: Artifact, output: Artifact) -> Iterator[Work]:
-    """A stage that reads or changes the champion, so every run carries it out."""
+def repeated(
+    title: str, dataset: Artifact, output: Artifact, task: int | None = None, for_new_encoder: bool = False
+) -> Iterator[Work]:
+    """A stage that reads or changes a champion, so every run carries it out. `task` is a position in the dataset.
+
+    The graph is static, so a form that names an encoder still starts the stages `for_new_encoder`. They do nothing.
+    """
+    data = Dataset(dataset.path, task or 0)
+    config = Config.model_validate_json((data.folder / CONFIG_FILE).read_bytes())
+    if task is not None:
+        title = task_title(title, [each.name for each in data.manifest.tasks], task)
+        config = config.for_task(data.task.name)
     with stage(title):
-        folder = Path(dataset.path)
-        yield Work(folder, Config.model_validate_json((folder / CONFIG_FILE).read_bytes()), Path(output.path))
+        work = Work(data, config, Path(output.path), title)
+        if for_new_encoder and data.manifest.encoder:
+            log.info("not needed on a registered encoder")
+            work.out.mkdir(parents=True, exist_ok=True)
+            work = replace(work, needed=False)
+        yield work
 
 
 @contextmanager
-def resumable(title: str, dataset: Artifact, output: Artifact) -> Iterator[Work]:
+def resumable(
+    title: str, dataset: Artifact, output: Artifact, task: int | None = None, for_new_encoder: bool = False
+) -> Iterator[Work]:
     """A stage whose output follows from the data, the config and the code alone."""
-    with repeated(title, dataset, output) as work:
-        if RESUME_VARIABLE not in os.environ:
+    with repeated(title, dataset, output, task, for_new_encoder) as work:
+        if RESUME_VARIABLE not in os.environ or not work.needed:
             yield work
             return
-        inputs = (work.dataset / Manifest.file_name).read_bytes() + work.config.model_dump_json().encode()
-        experiment = Path(f"{os.environ[RESUME_VARIABLE]}-{hashlib.sha256(inputs).hexdigest()[:16]}")
-        folder = experiment / quote(title.replace(" ", "-"), safe="+")
+        config = Config.model_validate_json((work.data.folder / CONFIG_FILE).read_bytes())
+        inputs = digest(work.data.manifest.model_dump_json() + config.model_dump_json())
+        experiment = Path(f"{os.environ[RESUME_VARIABLE]}-{inputs[:16]}")
+        folder = experiment / quote(work.title.replace(":", "").replace(" ", "-"), safe="+")
         out = folder / "out"
         checkpoints = folder / "checkpoints"
         finished = folder / "finished"
@@ -90,38 +114,7 @@ def resumable(title: str, dataset: Artifact, output: Artifact) -> Iterator[Work]
                 checkpoints.mkdir(exist_ok=True)
             else:
                 log.info("reused from an earlier run")
-            yield Work(work.dataset, work.config, out, checkpoints, needed)
+            yield replace(work, out=out, checkpoints=checkpoints, needed=needed)
             finished.touch()
             shutil.rmtree(checkpoints, ignore_errors=True)
         output.uri = str(out)
-
-
-def config_parameter(config: Config) -> str:
-    """Text, because KFP turns the integers of a dict into floats."""
-    return config.model_dump_json(exclude_unset=True) if config.model_fields_set else "default"
-
-
-def resolve_config(parameter: str, candidates: list[str] | None = None) -> Config:
-    """The config that a run form names or spells out, held to the candidates that the DAG has branches for."""
-    try:
-        config = load_config(json.loads(parameter) if parameter.lstrip().startswith("{") else parameter or None)
-    except json.JSONDecodeError as error:
-        raise InputError(f"The config starts with a brace but is not JSON: {error}.") from error
-    if not candidates:
-        return config
-    if "candidates" in config.model_fields_set and list(config.candidates) != candidates:
-        raise InputError(
-            f"This pipeline has branches for {', '.join(candidates)}, but the config asks for "
-            f"{', '.join(config.candidates)}. Compile one for it: ugl compile --config CONFIG --out FILE."
-        )
-    return config.model_copy(update={"candidates": tuple(candidates)})
-
-
-def result_folders(*artifacts: Artifact | None) -> list[Path]:
-    """The models in some artifacts, each of which holds one model or a gathered set."""
-    folders = [Path(artifact.path) for artifact in artifacts if artifact is not None]
-    return [
-        member
-        for folder in folders
-        for member in ([folder] if (folder / ModelResult.file_name).exists() else sorted(folder.iterdir()))
-    ]

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from kfp.dsl import HTML, ClassificationMetrics, Markdown, Metrics
 
-from ugl.schema.evaluation import Evaluation, Registration
+from ugl.schema.evaluation import EncoderEvaluation, Evaluation, Registration
+from ugl.schema.models import Model
 from ugl.schema.serving import Refresh
 
 
@@ -19,14 +20,21 @@ def show_evaluation(folder: Path, metrics: Metrics, roc: ClassificationMetrics, 
     shutil.copyfile(folder / "report.html", report.path)
 
 
-def show_registration(folder: Path, page: Markdown) -> None:
-    registration = Registration.read(folder)
+def show_judgement(folder: Path, metrics: Metrics) -> None:
+    for probed in EncoderEvaluation.read(folder).probes:
+        _log_numbers(metrics, {"probe_auc": probed.auc, **probed.families}, prefix=f"{probed.name} ")
+
+
+def show_registration(folder: Path, task: str, page: Markdown) -> None:
+    record = Registration.read(folder)
+    registration = record.scorers[task]
     run = f"MLflow run {registration.run_id}"
     url = registration.run_url
     if url and (public := os.environ.get("UGL_MLFLOW_UI_URL")):  # A browser cannot reach the cluster's own names.
         url = f"{public.rstrip('/')}/#{url.partition('#')[2]}"
     link = f"[{run}]({url})" if url else run
-    Path(page.path).write_text(f"Registered as version {registration.version}, from {link}.\n", encoding="utf-8")
+    text = f"Registered as version {registration.version} of `{Model(task).name}`, on encoder {record.encoder_version}"
+    Path(page.path).write_text(f"{text}, from {link}.\n", encoding="utf-8")
 
 
 def show_refresh(folder: Path, metrics: Metrics) -> None:

@@ -10,31 +10,32 @@ from kfp.compiler.compiler_utils import KubernetesManifestOptions
 from kfp.dsl.base_component import BaseComponent
 from kfp.dsl.python_component import PythonComponent
 
-from ugl.components import data, release, training
-from ugl.components.stage import config_parameter
+from ugl.components import data, encoder, release, task
+from ugl.components.parameters import config_parameter
 from ugl.config import Config
-from ugl.pipelines.dags import DAGS
+from ugl.pipelines.dags import Request, refresh_dag, training_dag
 from ugl.pipelines.deployment import Deployment
 from ugl.runtime.digest import digest
 from ugl.runtime.redaction import redact
 from ugl.runtime.spelling import suggestion
 from ugl.schema.errors import InputError
 
+PIPELINES = ("training", "refresh")
 COMPONENTS = {
     name: member
-    for module in (data, training, release)
+    for module in (data, encoder, task, release)
     for name, member in vars(module).items()
     if isinstance(member, PythonComponent)
 }
 
 
-def build_dag(name: str, config: Config, deployment: Deployment) -> BaseComponent:
-    if name not in DAGS:
-        raise InputError(f"There is no pipeline {name!r}. {suggestion(name, DAGS)}")
+def build_dag(name: str, config: Config, deployment: Deployment, request: Request | None = None) -> BaseComponent:
+    if name not in PIPELINES:
+        raise InputError(f"There is no pipeline {name!r}. {suggestion(name, PIPELINES)}")
     settings = config_parameter(config) + (deployment.pipeline_root or "")
     if redact(settings) != settings:
         raise InputError("A URI holds credentials or a query, which would be compiled in. Give them in the Secret.")
-    return DAGS[name](config, deployment)
+    return training_dag(config, deployment, request) if name == "training" else refresh_dag(config, deployment)
 
 
 def build_component(name: str, deployment: Deployment) -> BaseComponent:

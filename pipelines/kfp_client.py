@@ -40,11 +40,7 @@ def open_client(host: str | None, namespace: str | None) -> Iterator[Client]:
     credentials = ServiceAccountTokenVolumeCredentials() if token or Path(KF_PIPELINES_SA_TOKEN_PATH).exists() else None
     try:
         with redirect_stdout(sys.stderr), warnings.catch_warnings(action="ignore", category=FutureWarning):
-            # Given any namespace but "kubeflow", the client makes no request of its own before the deadline is set.
-            client = Client(host, namespace="unset", credentials=credentials)
-            client._context_setting["namespace"] = namespace or ""
-            api = client._run_api.api_client
-            api.request = _with_deadline(api.request)
+            client = _client(host, namespace, credentials)
             if client.get_kfp_healthz(sleep_duration=0).multi_user and not namespace:
                 raise InputError("This is a multi-user Kubeflow: set `namespace` in the deployment settings.")
             yield client
@@ -67,6 +63,16 @@ def listed(request: Callable[..., Any], field: str, name: str | None = None, **a
         found += getattr(page, field) or []
         if not (token := page.next_page_token):
             return found
+
+
+def _client(host: str, namespace: str | None, credentials: ServiceAccountTokenVolumeCredentials | None) -> Client:
+    """The one use of the client's private members. It has no public deadline, and keeps its namespace in a file."""
+    # Given any namespace but "kubeflow", the client makes no request of its own before the deadline is set.
+    client = Client(host, namespace="unset", credentials=credentials)
+    client._context_setting["namespace"] = namespace or ""
+    api = client._run_api.api_client
+    api.request = _with_deadline(api.request)
+    return client
 
 
 def _with_deadline(request: Callable[..., Any]) -> Callable[..., Any]:

@@ -14,7 +14,7 @@ from ugl.components.stage import RESUME_VARIABLE
 from ugl.config import Config
 from ugl.feature_repo.store_file import CHOICE_VARIABLE
 from ugl.pipelines.deployment import Deployment
-from ugl.pipelines.processes import Containers, Subprocesses, Tasks, tasks_started_by
+from ugl.pipelines.processes import Containers, Subprocesses, Tasks, replacing_handlers
 from ugl.pipelines.runs import require_space, resume_folder
 from ugl.runtime.home import home
 from ugl.schema.errors import InputError, UglError
@@ -34,7 +34,8 @@ def execute(dag: GraphComponent, arguments: dict[str, Any], tasks: Tasks, folder
         with (
             log_file.open("w", encoding="utf-8", buffering=1) as log,
             redirect_stdout(log),
-            tasks_started_by(tasks.run),
+            tasks.started() as run,
+            replacing_handlers(run),
             warnings.catch_warnings(action="ignore", category=UserWarning),  # That resources mean nothing here.
         ):
             local.init(runner, pipeline_root=str(folder), workspace_root=str(scratch))
@@ -49,12 +50,16 @@ def execute(dag: GraphComponent, arguments: dict[str, Any], tasks: Tasks, folder
         shutil.rmtree(scratch, ignore_errors=True)
 
 
-def in_subprocesses(config: Config, folder: Path) -> Tasks:
+def local_tasks(runner: str, image: str | None, config: Config, sources: list[str], folder: Path) -> Tasks:
+    if runner == "docker":
+        return _in_containers(image or LOCAL.image, sources, folder)
+    if image or runner != "subprocess":
+        raise InputError("The runner is `subprocess` or `docker`, and only `docker` takes an image.")
     variables = {"UGL_HOME": str(home()), "TMPDIR": str(folder / "scratch")}
     return Subprocesses(variables | {RESUME_VARIABLE: str(resume_folder(config))})
 
 
-def in_containers(image: str, sources: list[str], folder: Path) -> Tasks:
+def _in_containers(image: str, sources: list[str], folder: Path) -> Tasks:
     """Given real services and URIs, the containers share nothing but the run's artifacts, as on a cluster."""
     feature_store = os.environ.get(CHOICE_VARIABLE)
     files = [source for source in (*sources, feature_store) if source and "://" not in source]

@@ -26,7 +26,7 @@ _LEAST_FREE_BYTES = 20 * 2**20
 @contextmanager
 def new_run(kind: str) -> Iterator[Path]:
     """A folder of the run's own. Any number of runs may go on at once, but not beside `clean`."""
-    root = create_home()
+    root = create_home(upgrade=True)
     require_space(root)
     with _runs_lock(fcntl.LOCK_SH):
         (root / _RUNS).mkdir(exist_ok=True)

@@ -14,6 +14,7 @@ from pydantic import BaseModel
 
 from ugl.config import Config
 from ugl.pipelines.compiling import build_dag, hashed_name, version_name, write_yaml
+from ugl.pipelines.dags import Request
 from ugl.pipelines.deployment import Deployment
 from ugl.pipelines.kfp_client import listed, open_client
 from ugl.schema.errors import InputError
@@ -30,11 +31,12 @@ class Submission(BaseModel):
     schedules: list[str]
 
 
-def submit(config: Config, deployment: Deployment, host: str | None) -> Submission:
+def submit(config: Config, deployment: Deployment, host: str | None, request: Request) -> Submission:
     if deployment.schedules.refresh and not config.input.events:
         raise InputError("A scheduled refresh needs the log: name it in the config's `input.events`.")
-    training, refresh = (build_dag(name, config, deployment) for name in ("training", "refresh"))
-    run_name = hashed_name(training.name, config.model_dump(mode="json"), deployment.image, deployment.retrain_counter)
+    training, refresh = (build_dag(name, config, deployment, request) for name in ("training", "refresh"))
+    experiment_settings = config.model_dump(mode="json"), request.task, str(request.encoder or "")
+    run_name = hashed_name(training.name, experiment_settings, deployment.image, deployment.retrain_counter)
     with open_client(host, deployment.namespace) as client:
         experiment = _find_or_create(
             lambda: listed(client.list_experiments, "experiments", EXPERIMENT, namespace=deployment.namespace),

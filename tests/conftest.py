@@ -24,6 +24,17 @@ class SmokeRun:
     stderr: str
 
 
+# Beside those that use the smoke run: tests that start services, install ugl, or compile or run whole pipelines.
+SLOW = ("api/", "cli/", "infra/", "integrations/feast/", "pipelines/", "released/test_home", "runtime/test_ray")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "smoke_run" in item.fixturenames or item.nodeid.removeprefix("tests/").startswith(SLOW):
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _isolated(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:

@@ -69,12 +69,12 @@ deploymentSpec:
           \ from the champion, and measure drift against its training data.\n\n  \
           \  Args:\n        run: Differs for every run, so that no cache key can match\
           \ an earlier run's.\n    \"\"\"\n    from pathlib import Path\n\n    from\
-          \ ugl.components.stage import resolve_config, stage\n    from ugl.components.views\
-          \ import show_refresh\n\n    with stage(\"Refresh\"):\n        from ugl.steps.refresh\
-          \ import refresh\n\n        refresh(events, as_of or None, resolve_config(config),\
-          \ Path(refreshed.path))\n        show_refresh(Path(refreshed.path), metrics)\n\
-          \n"
-        image: ugl:0.1.0
+          \ ugl.components.parameters import resolve_config\n    from ugl.components.stage\
+          \ import stage\n    from ugl.components.views import show_refresh\n\n  \
+          \  with stage(\"Refresh\"):\n        from ugl.steps.refresh import refresh\n\
+          \n        refresh(events, as_of or None, resolve_config(config), Path(refreshed.path))\n\
+          \        show_refresh(Path(refreshed.path), metrics)\n\n"
+        image: ugl:0.2.0
         resources:
           cpuRequest: 2.0
           memoryLimit: 8.589934592

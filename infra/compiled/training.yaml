@@ -1,35 +1,19 @@
 # PIPELINE DEFINITION
 # Name: ugl-training
-# Description: Train encoders and a scorer on a behaviour log, and serve them unless the champion is better.
+# Description: Train an encoder and a scorer for each task on a behaviour log, and serve those that beat their champion.
 # Inputs:
 #    config: str [Default: 'default']
+#    encoder: str [Default: '']
 #    events: list [Default: []]
 #    items: str [Default: '']
 #    labels: str [Default: '']
+#    task: str [Default: '']
 #    users: str [Default: '']
 # Outputs:
 #    evaluation: system.Artifact
 #    publication: system.Artifact
 #    registration: system.Artifact
 components:
-  comp-adfm:
-    executorLabel: exec-adfm
-    inputDefinitions:
-      artifacts:
-        candidates:
-          artifactType:
-            schemaTitle: system.Model
-            schemaVersion: 0.0.1
-        dataset:
-          artifactType:
-            schemaTitle: system.Dataset
-            schemaVersion: 0.0.1
-    outputDefinitions:
-      artifacts:
-        model:
-          artifactType:
-            schemaTitle: system.Model
-            schemaVersion: 0.0.1
   comp-baselines:
     executorLabel: exec-baselines
     inputDefinitions:
@@ -38,9 +22,36 @@ components:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
+        matrix:
+          artifactType:
+            schemaTitle: system.Dataset
+            schemaVersion: 0.0.1
+      parameters:
+        task:
+          defaultValue: 0.0
+          isOptional: true
+          parameterType: NUMBER_INTEGER
     outputDefinitions:
       artifacts:
-        model:
+        models:
+          artifactType:
+            schemaTitle: system.Model
+            schemaVersion: 0.0.1
+  comp-choose:
+    executorLabel: exec-choose
+    inputDefinitions:
+      artifacts:
+        dataset:
+          artifactType:
+            schemaTitle: system.Dataset
+            schemaVersion: 0.0.1
+        leader:
+          artifactType:
+            schemaTitle: system.Model
+            schemaVersion: 0.0.1
+    outputDefinitions:
+      artifacts:
+        encoders:
           artifactType:
             schemaTitle: system.Model
             schemaVersion: 0.0.1
@@ -48,21 +59,32 @@ components:
     executorLabel: exec-evaluate
     inputDefinitions:
       artifacts:
-        adfm:
+        blended:
           artifactType:
             schemaTitle: system.Model
             schemaVersion: 0.0.1
-        bundles:
+        control:
           artifactType:
             schemaTitle: system.Model
             schemaVersion: 0.0.1
-        candidates:
-          artifactType:
-            schemaTitle: system.Model
-            schemaVersion: 0.0.1
+          isOptional: true
         dataset:
           artifactType:
             schemaTitle: system.Dataset
+            schemaVersion: 0.0.1
+        encoders:
+          artifactType:
+            schemaTitle: system.Model
+            schemaVersion: 0.0.1
+          isOptional: true
+        judgement:
+          artifactType:
+            schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
+          isOptional: true
+        networks:
+          artifactType:
+            schemaTitle: system.Model
             schemaVersion: 0.0.1
         trees:
           artifactType:
@@ -72,6 +94,11 @@ components:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
+      parameters:
+        task:
+          defaultValue: 0.0
+          isOptional: true
+          parameterType: NUMBER_INTEGER
     outputDefinitions:
       artifacts:
         evaluation:
@@ -89,6 +116,25 @@ components:
         roc:
           artifactType:
             schemaTitle: system.ClassificationMetrics
+            schemaVersion: 0.0.1
+  comp-examples:
+    executorLabel: exec-examples
+    inputDefinitions:
+      artifacts:
+        dataset:
+          artifactType:
+            schemaTitle: system.Dataset
+            schemaVersion: 0.0.1
+      parameters:
+        task:
+          defaultValue: 0.0
+          isOptional: true
+          parameterType: NUMBER_INTEGER
+    outputDefinitions:
+      artifacts:
+        matrix:
+          artifactType:
+            schemaTitle: system.Dataset
             schemaVersion: 0.0.1
   comp-features:
     executorLabel: exec-features
@@ -112,16 +158,27 @@ components:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
-        encoder:
+        encoders:
           artifactType:
             schemaTitle: system.Model
             schemaVersion: 0.0.1
+          isOptional: true
+        matrix:
+          artifactType:
+            schemaTitle: system.Dataset
+            schemaVersion: 0.0.1
       parameters:
-        candidate:
-          parameterType: STRING
+        control:
+          defaultValue: false
+          isOptional: true
+          parameterType: BOOLEAN
+        task:
+          defaultValue: 0.0
+          isOptional: true
+          parameterType: NUMBER_INTEGER
     outputDefinitions:
       artifacts:
-        model:
+        models:
           artifactType:
             schemaTitle: system.Model
             schemaVersion: 0.0.1
@@ -133,84 +190,24 @@ components:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
-        encoder:
+        encoders:
           artifactType:
             schemaTitle: system.Model
             schemaVersion: 0.0.1
-      parameters:
-        candidate:
-          parameterType: STRING
-    outputDefinitions:
-      artifacts:
-        model:
-          artifactType:
-            schemaTitle: system.Model
-            schemaVersion: 0.0.1
-  comp-finetune-3:
-    executorLabel: exec-finetune-3
-    inputDefinitions:
-      artifacts:
-        dataset:
+          isOptional: true
+        matrix:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
-        encoder:
-          artifactType:
-            schemaTitle: system.Model
-            schemaVersion: 0.0.1
       parameters:
-        candidate:
-          parameterType: STRING
-    outputDefinitions:
-      artifacts:
-        model:
-          artifactType:
-            schemaTitle: system.Model
-            schemaVersion: 0.0.1
-  comp-finetune-4:
-    executorLabel: exec-finetune-4
-    inputDefinitions:
-      artifacts:
-        dataset:
-          artifactType:
-            schemaTitle: system.Dataset
-            schemaVersion: 0.0.1
-        encoder:
-          artifactType:
-            schemaTitle: system.Model
-            schemaVersion: 0.0.1
-      parameters:
-        candidate:
-          parameterType: STRING
-    outputDefinitions:
-      artifacts:
-        model:
-          artifactType:
-            schemaTitle: system.Model
-            schemaVersion: 0.0.1
-  comp-gather:
-    executorLabel: exec-gather
-    inputDefinitions:
-      artifacts:
-        first:
-          artifactType:
-            schemaTitle: system.Model
-            schemaVersion: 0.0.1
-        fourth:
-          artifactType:
-            schemaTitle: system.Model
-            schemaVersion: 0.0.1
+        control:
+          defaultValue: false
           isOptional: true
-        second:
-          artifactType:
-            schemaTitle: system.Model
-            schemaVersion: 0.0.1
+          parameterType: BOOLEAN
+        task:
+          defaultValue: 0.0
           isOptional: true
-        third:
-          artifactType:
-            schemaTitle: system.Model
-            schemaVersion: 0.0.1
-          isOptional: true
+          parameterType: NUMBER_INTEGER
     outputDefinitions:
       artifacts:
         models:
@@ -223,10 +220,15 @@ components:
       parameters:
         candidates:
           defaultValue: []
+          description: With `tasks` and `pretrains`, what the graph has branches for.
           isOptional: true
           parameterType: LIST
         config:
           defaultValue: default
+          isOptional: true
+          parameterType: STRING
+        encoder:
+          defaultValue: ''
           isOptional: true
           parameterType: STRING
         events:
@@ -241,12 +243,24 @@ components:
           defaultValue: ''
           isOptional: true
           parameterType: STRING
+        pretrains:
+          defaultValue: true
+          isOptional: true
+          parameterType: BOOLEAN
         run:
           defaultValue: ''
           description: Differs for every run, so that no cache key here or downstream
             can match an earlier run's.
           isOptional: true
           parameterType: STRING
+        task:
+          defaultValue: ''
+          isOptional: true
+          parameterType: STRING
+        tasks:
+          defaultValue: 1.0
+          isOptional: true
+          parameterType: NUMBER_INTEGER
         users:
           defaultValue: ''
           isOptional: true
@@ -256,6 +270,28 @@ components:
         dataset:
           artifactType:
             schemaTitle: system.Dataset
+            schemaVersion: 0.0.1
+  comp-judge:
+    executorLabel: exec-judge
+    inputDefinitions:
+      artifacts:
+        dataset:
+          artifactType:
+            schemaTitle: system.Dataset
+            schemaVersion: 0.0.1
+        encoders:
+          artifactType:
+            schemaTitle: system.Model
+            schemaVersion: 0.0.1
+    outputDefinitions:
+      artifacts:
+        judgement:
+          artifactType:
+            schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
+        metrics:
+          artifactType:
+            schemaTitle: system.Metrics
             schemaVersion: 0.0.1
   comp-pretrain:
     executorLabel: exec-pretrain
@@ -308,20 +344,81 @@ components:
           artifactType:
             schemaTitle: system.Model
             schemaVersion: 0.0.1
-  comp-pretrain-4:
-    executorLabel: exec-pretrain-4
+  comp-probe:
+    executorLabel: exec-probe
     inputDefinitions:
       artifacts:
         dataset:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
+        earlier:
+          artifactType:
+            schemaTitle: system.Model
+            schemaVersion: 0.0.1
+          isOptional: true
+        encoder:
+          artifactType:
+            schemaTitle: system.Model
+            schemaVersion: 0.0.1
       parameters:
         candidate:
           parameterType: STRING
     outputDefinitions:
       artifacts:
+        leader:
+          artifactType:
+            schemaTitle: system.Model
+            schemaVersion: 0.0.1
+  comp-probe-2:
+    executorLabel: exec-probe-2
+    inputDefinitions:
+      artifacts:
+        dataset:
+          artifactType:
+            schemaTitle: system.Dataset
+            schemaVersion: 0.0.1
+        earlier:
+          artifactType:
+            schemaTitle: system.Model
+            schemaVersion: 0.0.1
+          isOptional: true
         encoder:
+          artifactType:
+            schemaTitle: system.Model
+            schemaVersion: 0.0.1
+      parameters:
+        candidate:
+          parameterType: STRING
+    outputDefinitions:
+      artifacts:
+        leader:
+          artifactType:
+            schemaTitle: system.Model
+            schemaVersion: 0.0.1
+  comp-probe-3:
+    executorLabel: exec-probe-3
+    inputDefinitions:
+      artifacts:
+        dataset:
+          artifactType:
+            schemaTitle: system.Dataset
+            schemaVersion: 0.0.1
+        earlier:
+          artifactType:
+            schemaTitle: system.Model
+            schemaVersion: 0.0.1
+          isOptional: true
+        encoder:
+          artifactType:
+            schemaTitle: system.Model
+            schemaVersion: 0.0.1
+      parameters:
+        candidate:
+          parameterType: STRING
+    outputDefinitions:
+      artifacts:
+        leader:
           artifactType:
             schemaTitle: system.Model
             schemaVersion: 0.0.1
@@ -329,14 +426,15 @@ components:
     executorLabel: exec-publish
     inputDefinitions:
       artifacts:
-        bundles:
-          artifactType:
-            schemaTitle: system.Model
-            schemaVersion: 0.0.1
         dataset:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
+        encoders:
+          artifactType:
+            schemaTitle: system.Model
+            schemaVersion: 0.0.1
+          isOptional: true
         registration:
           artifactType:
             schemaTitle: system.Artifact
@@ -345,6 +443,7 @@ components:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
+          isOptional: true
     outputDefinitions:
       artifacts:
         publication:
@@ -355,15 +454,7 @@ components:
     executorLabel: exec-register
     inputDefinitions:
       artifacts:
-        adfm:
-          artifactType:
-            schemaTitle: system.Model
-            schemaVersion: 0.0.1
-        bundles:
-          artifactType:
-            schemaTitle: system.Model
-            schemaVersion: 0.0.1
-        candidates:
+        blended:
           artifactType:
             schemaTitle: system.Model
             schemaVersion: 0.0.1
@@ -371,14 +462,25 @@ components:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
+        earlier:
+          artifactType:
+            schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
+          isOptional: true
+        encoders:
+          artifactType:
+            schemaTitle: system.Model
+            schemaVersion: 0.0.1
+          isOptional: true
         evaluation:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
-        trees:
-          artifactType:
-            schemaTitle: system.Model
-            schemaVersion: 0.0.1
+      parameters:
+        task:
+          defaultValue: 0.0
+          isOptional: true
+          parameterType: NUMBER_INTEGER
     outputDefinitions:
       artifacts:
         mlflow_run:
@@ -393,25 +495,40 @@ components:
     executorLabel: exec-scorer
     inputDefinitions:
       artifacts:
-        adfm:
+        control:
           artifactType:
             schemaTitle: system.Model
             schemaVersion: 0.0.1
-        candidates:
-          artifactType:
-            schemaTitle: system.Model
-            schemaVersion: 0.0.1
+          isOptional: true
         dataset:
           artifactType:
             schemaTitle: system.Dataset
+            schemaVersion: 0.0.1
+        encoders:
+          artifactType:
+            schemaTitle: system.Model
+            schemaVersion: 0.0.1
+          isOptional: true
+        matrix:
+          artifactType:
+            schemaTitle: system.Dataset
+            schemaVersion: 0.0.1
+        networks:
+          artifactType:
+            schemaTitle: system.Model
             schemaVersion: 0.0.1
         trees:
           artifactType:
             schemaTitle: system.Model
             schemaVersion: 0.0.1
+      parameters:
+        task:
+          defaultValue: 0.0
+          isOptional: true
+          parameterType: NUMBER_INTEGER
     outputDefinitions:
       artifacts:
-        bundles:
+        blended:
           artifactType:
             schemaTitle: system.Model
             schemaVersion: 0.0.1
@@ -435,41 +552,6 @@ components:
             schemaVersion: 0.0.1
 deploymentSpec:
   executors:
-    exec-adfm:
-      container:
-        args:
-        - --executor_input
-        - '{{$}}'
-        - --function_to_execute
-        - adfm
-        - --disable_artifact_previews
-        command:
-        - sh
-        - -ec
-        - 'program_path=$(mktemp -d)
-
-
-          printf "%s" "$0" > "$program_path/ephemeral_component.py"
-
-          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
-
-          '
-        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef adfm(dataset: Input[Dataset], candidates: Input[Model], model:\
-          \ Output[Model]) -> None:\n    \"\"\"Fit ADFM on long histories, with the\
-          \ winning encoder's vector as an input.\"\"\"\n    from ugl.components.stage\
-          \ import result_folders, resumable\n\n    with resumable(\"ADFM\", dataset,\
-          \ model) as work:\n        if work.needed:\n            from ugl.steps.adfm\
-          \ import adfm\n\n            adfm(work.dataset, work.config, result_folders(candidates),\
-          \ work.out, work.checkpoints)\n\n"
-        image: ugl:0.1.0
-        resources:
-          cpuRequest: 2.0
-          memoryLimit: 8.589934592
-          memoryRequest: 8.589934592
-          resourceCpuRequest: '2'
-          resourceMemoryLimit: 8Gi
-          resourceMemoryRequest: 8Gi
     exec-baselines:
       container:
         args:
@@ -490,13 +572,49 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef baselines(dataset: Input[Dataset], model: Output[Model]) -> None:\n\
-          \    \"\"\"Fit boosted trees on point-in-time counts.\"\"\"\n    from ugl.components.stage\
-          \ import resumable\n\n    with resumable(\"Counts and trees\", dataset,\
-          \ model) as work:\n        if work.needed:\n            from ugl.steps.baselines\
-          \ import baselines\n\n            baselines(work.dataset, work.config, work.out)\n\
-          \n"
-        image: ugl:0.1.0
+          \ *\n\ndef baselines(dataset: Input[Dataset], matrix: Input[Dataset], models:\
+          \ Output[Model], task: int = 0) -> None:\n    \"\"\"Fit boosted trees on\
+          \ the features.\"\"\"\n    from pathlib import Path\n\n    from ugl.components.stage\
+          \ import resumable\n\n    with resumable(\"Trees\", dataset, models, task)\
+          \ as work:\n        if work.needed:\n            from ugl.steps.baselines\
+          \ import baselines\n\n            baselines(work.data, work.config, Path(matrix.path),\
+          \ work.out)\n\n"
+        image: ugl:0.2.0
+        resources:
+          cpuRequest: 2.0
+          memoryLimit: 8.589934592
+          memoryRequest: 8.589934592
+          resourceCpuRequest: '2'
+          resourceMemoryLimit: 8Gi
+          resourceMemoryRequest: 8Gi
+    exec-choose:
+      container:
+        args:
+        - --executor_input
+        - '{{$}}'
+        - --function_to_execute
+        - choose
+        - --disable_artifact_previews
+        command:
+        - sh
+        - -ec
+        - 'program_path=$(mktemp -d)
+
+
+          printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+          '
+        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
+          \ *\n\ndef choose(dataset: Input[Dataset], leader: Input[Model], encoders:\
+          \ Output[Model]) -> None:\n    \"\"\"Pretrain the winning candidate again,\
+          \ up to the test rows.\"\"\"\n    from pathlib import Path\n\n    from ugl.components.stage\
+          \ import resumable\n\n    with resumable(\"Refit the winner\", dataset,\
+          \ encoders, for_new_encoder=True) as work:\n        if work.needed:\n  \
+          \          from ugl.steps.pretrain import choose\n\n            choose(work.data,\
+          \ work.config, Path(leader.path), work.out, work.checkpoints)\n\n"
+        image: ugl:0.2.0
         resources:
           cpuRequest: 2.0
           memoryLimit: 8.589934592
@@ -525,19 +643,56 @@ deploymentSpec:
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef evaluate(\n    dataset: Input[Dataset],\n    validation: Input[Artifact],\n\
-          \    candidates: Input[Model],\n    trees: Input[Model],\n    adfm: Input[Model],\n\
-          \    bundles: Input[Model],\n    evaluation: Output[Artifact],\n    metrics:\
-          \ Output[Metrics],\n    roc: Output[ClassificationMetrics],\n    report:\
-          \ Output[HTML],\n) -> None:\n    \"\"\"Measure every model on the test rows,\
-          \ and decide whether the scorer replaces the champion.\"\"\"\n    from pathlib\
-          \ import Path\n\n    from ugl.components.stage import repeated, result_folders\n\
-          \    from ugl.components.views import show_evaluation\n\n    with repeated(\"\
-          Evaluate\", dataset, evaluation) as work:\n        from ugl.steps.evaluate\
-          \ import evaluate\n\n        results = result_folders(candidates, trees,\
-          \ adfm)\n        evaluate(work.dataset, Path(validation.path), results,\
-          \ Path(bundles.path), work.config, work.out)\n        show_evaluation(work.out,\
-          \ metrics, roc, report)\n\n"
-        image: ugl:0.1.0
+          \    trees: Input[Model],\n    networks: Input[Model],\n    blended: Input[Model],\n\
+          \    evaluation: Output[Artifact],\n    metrics: Output[Metrics],\n    roc:\
+          \ Output[ClassificationMetrics],\n    report: Output[HTML],\n    encoders:\
+          \ Input[Model] | None = None,\n    judgement: Input[Artifact] | None = None,\n\
+          \    control: Input[Model] | None = None,\n    task: int = 0,\n) -> None:\n\
+          \    \"\"\"Measure a task's models on its test rows, and decide whether\
+          \ its scorer replaces the champion.\"\"\"\n    from pathlib import Path\n\
+          \n    from ugl.components.stage import folder_of, repeated\n    from ugl.components.views\
+          \ import show_evaluation\n\n    with repeated(\"Evaluate\", dataset, evaluation,\
+          \ task) as work:\n        from ugl.steps.evaluate import evaluate\n\n  \
+          \      fitted = [Path(models.path) for models in (blended, networks, control,\
+          \ trees) if models is not None]\n        evaluate(\n            work.data,\
+          \ work.config, Path(validation.path), folder_of(encoders), folder_of(judgement),\
+          \ fitted, work.out\n        )\n        show_evaluation(work.out, metrics,\
+          \ roc, report)\n\n"
+        image: ugl:0.2.0
+        resources:
+          cpuRequest: 2.0
+          memoryLimit: 8.589934592
+          memoryRequest: 8.589934592
+          resourceCpuRequest: '2'
+          resourceMemoryLimit: 8Gi
+          resourceMemoryRequest: 8Gi
+    exec-examples:
+      container:
+        args:
+        - --executor_input
+        - '{{$}}'
+        - --function_to_execute
+        - examples
+        - --disable_artifact_previews
+        command:
+        - sh
+        - -ec
+        - 'program_path=$(mktemp -d)
+
+
+          printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+          '
+        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
+          \ *\n\ndef examples(dataset: Input[Dataset], matrix: Output[Dataset], task:\
+          \ int = 0) -> None:\n    \"\"\"Compute the point-in-time features of a task's\
+          \ rows.\"\"\"\n    from ugl.components.stage import resumable\n\n    with\
+          \ resumable(\"Examples\", dataset, matrix, task) as work:\n        if work.needed:\n\
+          \            from ugl.steps.examples import examples\n\n            examples(work.data,\
+          \ work.config, work.out)\n\n"
+        image: ugl:0.2.0
         resources:
           cpuRequest: 2.0
           memoryLimit: 8.589934592
@@ -568,10 +723,11 @@ deploymentSpec:
           \ *\n\ndef features(dataset: Input[Dataset], snapshot: Output[Dataset])\
           \ -> None:\n    \"\"\"Compute every user's lifecycle features as of the\
           \ end of the log.\"\"\"\n    from ugl.components.stage import resumable\n\
-          \n    with resumable(\"Lifecycle features\", dataset, snapshot) as work:\n\
-          \        if work.needed:\n            from ugl.steps.features import features\n\
-          \n            features(work.dataset, work.config, work.out)\n\n"
-        image: ugl:0.1.0
+          \n    with resumable(\"Lifecycle features\", dataset, snapshot, for_new_encoder=True)\
+          \ as work:\n        if work.needed:\n            from ugl.steps.features\
+          \ import features\n\n            features(work.data, work.config, work.out)\n\
+          \n"
+        image: ugl:0.2.0
         resources:
           cpuRequest: 2.0
           memoryLimit: 8.589934592
@@ -599,14 +755,18 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef finetune(dataset: Input[Dataset], candidate: str, encoder: Input[Model],\
-          \ model: Output[Model]) -> None:\n    \"\"\"Fit one pretrained encoder to\
-          \ the labels.\"\"\"\n    from pathlib import Path\n\n    from ugl.components.stage\
-          \ import resumable\n\n    with resumable(f\"Fine-tune {candidate}\", dataset,\
-          \ model) as work:\n        if work.needed:\n            from ugl.steps.finetune\
-          \ import finetune\n\n            finetune(work.dataset, work.config, Path(encoder.path),\
-          \ work.out, work.checkpoints)\n\n"
-        image: ugl:0.1.0
+          \ *\n\ndef finetune(\n    dataset: Input[Dataset],\n    matrix: Input[Dataset],\n\
+          \    models: Output[Model],\n    encoders: Input[Model] | None = None,\n\
+          \    task: int = 0,\n    control: bool = False,\n) -> None:\n    \"\"\"\
+          Fit the encoder under a head, and ADFM where the labels have an item. The\
+          \ control has no pretraining.\"\"\"\n    from pathlib import Path\n\n  \
+          \  from ugl.components.stage import folder_of, resumable\n\n    with resumable(\"\
+          Control\" if control else \"Networks\", dataset, models, task) as work:\n\
+          \        if work.needed:\n            from ugl.steps.finetune import finetune\n\
+          \n            finetune(\n                work.data, work.config, Path(matrix.path),\
+          \ folder_of(encoders), work.out, work.checkpoints, control\n           \
+          \ )\n\n"
+        image: ugl:0.2.0
         resources:
           cpuRequest: 2.0
           memoryLimit: 8.589934592
@@ -634,121 +794,18 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef finetune(dataset: Input[Dataset], candidate: str, encoder: Input[Model],\
-          \ model: Output[Model]) -> None:\n    \"\"\"Fit one pretrained encoder to\
-          \ the labels.\"\"\"\n    from pathlib import Path\n\n    from ugl.components.stage\
-          \ import resumable\n\n    with resumable(f\"Fine-tune {candidate}\", dataset,\
-          \ model) as work:\n        if work.needed:\n            from ugl.steps.finetune\
-          \ import finetune\n\n            finetune(work.dataset, work.config, Path(encoder.path),\
-          \ work.out, work.checkpoints)\n\n"
-        image: ugl:0.1.0
-        resources:
-          cpuRequest: 2.0
-          memoryLimit: 8.589934592
-          memoryRequest: 8.589934592
-          resourceCpuRequest: '2'
-          resourceMemoryLimit: 8Gi
-          resourceMemoryRequest: 8Gi
-    exec-finetune-3:
-      container:
-        args:
-        - --executor_input
-        - '{{$}}'
-        - --function_to_execute
-        - finetune
-        - --disable_artifact_previews
-        command:
-        - sh
-        - -ec
-        - 'program_path=$(mktemp -d)
-
-
-          printf "%s" "$0" > "$program_path/ephemeral_component.py"
-
-          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
-
-          '
-        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef finetune(dataset: Input[Dataset], candidate: str, encoder: Input[Model],\
-          \ model: Output[Model]) -> None:\n    \"\"\"Fit one pretrained encoder to\
-          \ the labels.\"\"\"\n    from pathlib import Path\n\n    from ugl.components.stage\
-          \ import resumable\n\n    with resumable(f\"Fine-tune {candidate}\", dataset,\
-          \ model) as work:\n        if work.needed:\n            from ugl.steps.finetune\
-          \ import finetune\n\n            finetune(work.dataset, work.config, Path(encoder.path),\
-          \ work.out, work.checkpoints)\n\n"
-        image: ugl:0.1.0
-        resources:
-          cpuRequest: 2.0
-          memoryLimit: 8.589934592
-          memoryRequest: 8.589934592
-          resourceCpuRequest: '2'
-          resourceMemoryLimit: 8Gi
-          resourceMemoryRequest: 8Gi
-    exec-finetune-4:
-      container:
-        args:
-        - --executor_input
-        - '{{$}}'
-        - --function_to_execute
-        - finetune
-        - --disable_artifact_previews
-        command:
-        - sh
-        - -ec
-        - 'program_path=$(mktemp -d)
-
-
-          printf "%s" "$0" > "$program_path/ephemeral_component.py"
-
-          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
-
-          '
-        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef finetune(dataset: Input[Dataset], candidate: str, encoder: Input[Model],\
-          \ model: Output[Model]) -> None:\n    \"\"\"Fit one pretrained encoder to\
-          \ the labels.\"\"\"\n    from pathlib import Path\n\n    from ugl.components.stage\
-          \ import resumable\n\n    with resumable(f\"Fine-tune {candidate}\", dataset,\
-          \ model) as work:\n        if work.needed:\n            from ugl.steps.finetune\
-          \ import finetune\n\n            finetune(work.dataset, work.config, Path(encoder.path),\
-          \ work.out, work.checkpoints)\n\n"
-        image: ugl:0.1.0
-        resources:
-          cpuRequest: 2.0
-          memoryLimit: 8.589934592
-          memoryRequest: 8.589934592
-          resourceCpuRequest: '2'
-          resourceMemoryLimit: 8Gi
-          resourceMemoryRequest: 8Gi
-    exec-gather:
-      container:
-        args:
-        - --executor_input
-        - '{{$}}'
-        - --function_to_execute
-        - gather
-        - --disable_artifact_previews
-        command:
-        - sh
-        - -ec
-        - 'program_path=$(mktemp -d)
-
-
-          printf "%s" "$0" > "$program_path/ephemeral_component.py"
-
-          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
-
-          '
-        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef gather(\n    first: Input[Model],\n    models: Output[Model],\n\
-          \    second: Input[Model] | None = None,\n    third: Input[Model] | None\
-          \ = None,\n    fourth: Input[Model] | None = None,\n) -> None:\n    \"\"\
-          \"Join branches into one artifact: KFP has no lists of artifacts outside\
-          \ its loops.\"\"\"\n    import shutil\n\n    from ugl.components.stage import\
-          \ result_folders, stage\n\n    with stage(\"Gather candidates\"):\n    \
-          \    for position, folder in enumerate(result_folders(first, second, third,\
-          \ fourth)):\n            shutil.copytree(folder, f\"{models.path}/{position:03}\"\
-          )\n\n"
-        image: ugl:0.1.0
+          \ *\n\ndef finetune(\n    dataset: Input[Dataset],\n    matrix: Input[Dataset],\n\
+          \    models: Output[Model],\n    encoders: Input[Model] | None = None,\n\
+          \    task: int = 0,\n    control: bool = False,\n) -> None:\n    \"\"\"\
+          Fit the encoder under a head, and ADFM where the labels have an item. The\
+          \ control has no pretraining.\"\"\"\n    from pathlib import Path\n\n  \
+          \  from ugl.components.stage import folder_of, resumable\n\n    with resumable(\"\
+          Control\" if control else \"Networks\", dataset, models, task) as work:\n\
+          \        if work.needed:\n            from ugl.steps.finetune import finetune\n\
+          \n            finetune(\n                work.data, work.config, Path(matrix.path),\
+          \ folder_of(encoders), work.out, work.checkpoints, control\n           \
+          \ )\n\n"
+        image: ugl:0.2.0
         resources:
           cpuRequest: 2.0
           memoryLimit: 8.589934592
@@ -779,19 +836,63 @@ deploymentSpec:
           \ *\n\ndef ingest(\n    dataset: Output[Dataset],\n    events: list[str]\
           \ = [],  # noqa: B006 (KFP reads defaults from the signature)\n    labels:\
           \ str = \"\",\n    items: str = \"\",\n    users: str = \"\",\n    config:\
-          \ str = \"default\",\n    candidates: list[str] = [],  # noqa: B006\n  \
-          \  run: str = \"\",\n) -> None:\n    \"\"\"Check the config and the services,\
-          \ then read, split and fingerprint the data. The dataset carries the config.\n\
-          \n    Args:\n        run: Differs for every run, so that no cache key here\
-          \ or downstream can match an earlier run's.\n    \"\"\"\n    from pathlib\
-          \ import Path\n\n    from ugl.components.stage import CONFIG_FILE, resolve_config,\
-          \ stage\n\n    with stage(\"Ingest\"):\n        from ugl.steps.ingest import\
-          \ ingest\n        from ugl.steps.preflight import preflight\n\n        settings,\
-          \ out = resolve_config(config, candidates), Path(dataset.path)\n       \
-          \ preflight()\n        ingest(events, labels or None, items or None, users\
-          \ or None, settings, out)\n        (out / CONFIG_FILE).write_text(settings.model_dump_json(exclude_unset=True),\
+          \ str = \"default\",\n    task: str = \"\",\n    encoder: str = \"\",\n\
+          \    candidates: list[str] = [],  # noqa: B006\n    tasks: int = 1,\n  \
+          \  pretrains: bool = True,\n    run: str = \"\",\n) -> None:\n    \"\"\"\
+          Check the config and the services, then read, split and fingerprint the\
+          \ data. The dataset carries the config.\n\n    Args:\n        candidates:\
+          \ With `tasks` and `pretrains`, what the graph has branches for.\n     \
+          \   run: Differs for every run, so that no cache key here or downstream\
+          \ can match an earlier run's.\n    \"\"\"\n    from pathlib import Path\n\
+          \n    from ugl.components.parameters import check_shape, resolve_config\n\
+          \    from ugl.components.stage import CONFIG_FILE, stage\n\n    with stage(\"\
+          Ingest\"):\n        from ugl.data.sources import Sources\n        from ugl.steps.ingest\
+          \ import ingest\n        from ugl.steps.preflight import preflight\n\n \
+          \       settings = resolve_config(config, candidates)\n        sources =\
+          \ Sources.of(events, labels or None, items or None, users or None, settings,\
+          \ task)\n        check_shape(list(sources.labels), tasks, encoder, pretrains)\n\
+          \        preflight()\n        out = Path(dataset.path)\n        ingest(sources,\
+          \ settings, out, encoder)\n        (out / CONFIG_FILE).write_text(settings.model_dump_json(exclude_unset=True),\
           \ encoding=\"utf-8\")\n\n"
-        image: ugl:0.1.0
+        image: ugl:0.2.0
+        resources:
+          cpuRequest: 2.0
+          memoryLimit: 8.589934592
+          memoryRequest: 8.589934592
+          resourceCpuRequest: '2'
+          resourceMemoryLimit: 8Gi
+          resourceMemoryRequest: 8Gi
+    exec-judge:
+      container:
+        args:
+        - --executor_input
+        - '{{$}}'
+        - --function_to_execute
+        - judge
+        - --disable_artifact_previews
+        command:
+        - sh
+        - -ec
+        - 'program_path=$(mktemp -d)
+
+
+          printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+          '
+        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
+          \ *\n\ndef judge(\n    dataset: Input[Dataset], encoders: Input[Model],\
+          \ judgement: Output[Artifact], metrics: Output[Metrics]\n) -> None:\n  \
+          \  \"\"\"Probe the encoder beside its controls and the champion, and decide\
+          \ whether it replaces that.\"\"\"\n    from pathlib import Path\n\n    from\
+          \ ugl.components.stage import repeated\n    from ugl.components.views import\
+          \ show_judgement\n\n    with repeated(\"Judge the encoder\", dataset, judgement,\
+          \ for_new_encoder=True) as work:\n        if work.needed:\n            from\
+          \ ugl.steps.judge import judge\n\n            judge(work.data, work.config,\
+          \ Path(encoders.path), work.out)\n            show_judgement(work.out, metrics)\n\
+          \n"
+        image: ugl:0.2.0
         resources:
           cpuRequest: 2.0
           memoryLimit: 8.589934592
@@ -820,12 +921,13 @@ deploymentSpec:
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef pretrain(dataset: Input[Dataset], candidate: str, encoder: Output[Model])\
-          \ -> None:\n    \"\"\"Pretrain one candidate's encoder on the log alone.\"\
-          \"\"\n    from ugl.components.stage import resumable\n\n    with resumable(f\"\
-          Pretrain {candidate}\", dataset, encoder) as work:\n        if work.needed:\n\
-          \            from ugl.steps.pretrain import pretrain\n\n            pretrain(work.dataset,\
+          \ -> None:\n    \"\"\"Pretrain one candidate's encoder on the log alone,\
+          \ up to the validation rows.\"\"\"\n    from ugl.components.stage import\
+          \ resumable\n\n    with resumable(f\"Pretrain {candidate}\", dataset, encoder,\
+          \ for_new_encoder=True) as work:\n        if work.needed:\n            from\
+          \ ugl.steps.pretrain import pretrain\n\n            pretrain(work.data,\
           \ work.config, candidate, work.out, work.checkpoints)\n\n"
-        image: ugl:0.1.0
+        image: ugl:0.2.0
         resources:
           cpuRequest: 2.0
           memoryLimit: 8.589934592
@@ -854,12 +956,13 @@ deploymentSpec:
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef pretrain(dataset: Input[Dataset], candidate: str, encoder: Output[Model])\
-          \ -> None:\n    \"\"\"Pretrain one candidate's encoder on the log alone.\"\
-          \"\"\n    from ugl.components.stage import resumable\n\n    with resumable(f\"\
-          Pretrain {candidate}\", dataset, encoder) as work:\n        if work.needed:\n\
-          \            from ugl.steps.pretrain import pretrain\n\n            pretrain(work.dataset,\
+          \ -> None:\n    \"\"\"Pretrain one candidate's encoder on the log alone,\
+          \ up to the validation rows.\"\"\"\n    from ugl.components.stage import\
+          \ resumable\n\n    with resumable(f\"Pretrain {candidate}\", dataset, encoder,\
+          \ for_new_encoder=True) as work:\n        if work.needed:\n            from\
+          \ ugl.steps.pretrain import pretrain\n\n            pretrain(work.data,\
           \ work.config, candidate, work.out, work.checkpoints)\n\n"
-        image: ugl:0.1.0
+        image: ugl:0.2.0
         resources:
           cpuRequest: 2.0
           memoryLimit: 8.589934592
@@ -888,12 +991,13 @@ deploymentSpec:
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef pretrain(dataset: Input[Dataset], candidate: str, encoder: Output[Model])\
-          \ -> None:\n    \"\"\"Pretrain one candidate's encoder on the log alone.\"\
-          \"\"\n    from ugl.components.stage import resumable\n\n    with resumable(f\"\
-          Pretrain {candidate}\", dataset, encoder) as work:\n        if work.needed:\n\
-          \            from ugl.steps.pretrain import pretrain\n\n            pretrain(work.dataset,\
+          \ -> None:\n    \"\"\"Pretrain one candidate's encoder on the log alone,\
+          \ up to the validation rows.\"\"\"\n    from ugl.components.stage import\
+          \ resumable\n\n    with resumable(f\"Pretrain {candidate}\", dataset, encoder,\
+          \ for_new_encoder=True) as work:\n        if work.needed:\n            from\
+          \ ugl.steps.pretrain import pretrain\n\n            pretrain(work.data,\
           \ work.config, candidate, work.out, work.checkpoints)\n\n"
-        image: ugl:0.1.0
+        image: ugl:0.2.0
         resources:
           cpuRequest: 2.0
           memoryLimit: 8.589934592
@@ -901,13 +1005,13 @@ deploymentSpec:
           resourceCpuRequest: '2'
           resourceMemoryLimit: 8Gi
           resourceMemoryRequest: 8Gi
-    exec-pretrain-4:
+    exec-probe:
       container:
         args:
         - --executor_input
         - '{{$}}'
         - --function_to_execute
-        - pretrain
+        - probe
         - --disable_artifact_previews
         command:
         - sh
@@ -921,13 +1025,90 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef pretrain(dataset: Input[Dataset], candidate: str, encoder: Output[Model])\
-          \ -> None:\n    \"\"\"Pretrain one candidate's encoder on the log alone.\"\
-          \"\"\n    from ugl.components.stage import resumable\n\n    with resumable(f\"\
-          Pretrain {candidate}\", dataset, encoder) as work:\n        if work.needed:\n\
-          \            from ugl.steps.pretrain import pretrain\n\n            pretrain(work.dataset,\
-          \ work.config, candidate, work.out, work.checkpoints)\n\n"
-        image: ugl:0.1.0
+          \ *\n\ndef probe(\n    dataset: Input[Dataset],\n    candidate: str,\n \
+          \   encoder: Input[Model],\n    leader: Output[Model],\n    earlier: Input[Model]\
+          \ | None = None,\n) -> None:\n    \"\"\"Judge one candidate frozen, and\
+          \ pass on the better of it and the earlier leader.\"\"\"\n    from pathlib\
+          \ import Path\n\n    from ugl.components.stage import folder_of, resumable\n\
+          \n    with resumable(f\"Probe {candidate}\", dataset, leader, for_new_encoder=True)\
+          \ as work:\n        if work.needed:\n            from ugl.steps.pretrain\
+          \ import probe\n\n            probe(work.data, Path(encoder.path), folder_of(earlier),\
+          \ work.out)\n\n"
+        image: ugl:0.2.0
+        resources:
+          cpuRequest: 2.0
+          memoryLimit: 8.589934592
+          memoryRequest: 8.589934592
+          resourceCpuRequest: '2'
+          resourceMemoryLimit: 8Gi
+          resourceMemoryRequest: 8Gi
+    exec-probe-2:
+      container:
+        args:
+        - --executor_input
+        - '{{$}}'
+        - --function_to_execute
+        - probe
+        - --disable_artifact_previews
+        command:
+        - sh
+        - -ec
+        - 'program_path=$(mktemp -d)
+
+
+          printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+          '
+        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
+          \ *\n\ndef probe(\n    dataset: Input[Dataset],\n    candidate: str,\n \
+          \   encoder: Input[Model],\n    leader: Output[Model],\n    earlier: Input[Model]\
+          \ | None = None,\n) -> None:\n    \"\"\"Judge one candidate frozen, and\
+          \ pass on the better of it and the earlier leader.\"\"\"\n    from pathlib\
+          \ import Path\n\n    from ugl.components.stage import folder_of, resumable\n\
+          \n    with resumable(f\"Probe {candidate}\", dataset, leader, for_new_encoder=True)\
+          \ as work:\n        if work.needed:\n            from ugl.steps.pretrain\
+          \ import probe\n\n            probe(work.data, Path(encoder.path), folder_of(earlier),\
+          \ work.out)\n\n"
+        image: ugl:0.2.0
+        resources:
+          cpuRequest: 2.0
+          memoryLimit: 8.589934592
+          memoryRequest: 8.589934592
+          resourceCpuRequest: '2'
+          resourceMemoryLimit: 8Gi
+          resourceMemoryRequest: 8Gi
+    exec-probe-3:
+      container:
+        args:
+        - --executor_input
+        - '{{$}}'
+        - --function_to_execute
+        - probe
+        - --disable_artifact_previews
+        command:
+        - sh
+        - -ec
+        - 'program_path=$(mktemp -d)
+
+
+          printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+          '
+        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
+          \ *\n\ndef probe(\n    dataset: Input[Dataset],\n    candidate: str,\n \
+          \   encoder: Input[Model],\n    leader: Output[Model],\n    earlier: Input[Model]\
+          \ | None = None,\n) -> None:\n    \"\"\"Judge one candidate frozen, and\
+          \ pass on the better of it and the earlier leader.\"\"\"\n    from pathlib\
+          \ import Path\n\n    from ugl.components.stage import folder_of, resumable\n\
+          \n    with resumable(f\"Probe {candidate}\", dataset, leader, for_new_encoder=True)\
+          \ as work:\n        if work.needed:\n            from ugl.steps.pretrain\
+          \ import probe\n\n            probe(work.data, Path(encoder.path), folder_of(earlier),\
+          \ work.out)\n\n"
+        image: ugl:0.2.0
         resources:
           cpuRequest: 2.0
           memoryLimit: 8.589934592
@@ -955,15 +1136,16 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef publish(\n    dataset: Input[Dataset],\n    snapshot: Input[Dataset],\n\
-          \    bundles: Input[Model],\n    registration: Input[Artifact],\n    publication:\
-          \ Output[Artifact],\n) -> None:\n    \"\"\"If the new version won, load\
-          \ its vectors into Feast and make it the champion.\"\"\"\n    from pathlib\
-          \ import Path\n\n    from ugl.components.stage import repeated\n\n    with\
-          \ repeated(\"Publish\", dataset, publication) as work:\n        from ugl.steps.publish\
-          \ import publish\n\n        publish(work.dataset, Path(snapshot.path), Path(bundles.path),\
-          \ Path(registration.path), work.config, work.out)\n\n"
-        image: ugl:0.1.0
+          \ *\n\ndef publish(\n    dataset: Input[Dataset],\n    registration: Input[Artifact],\n\
+          \    publication: Output[Artifact],\n    snapshot: Input[Dataset] | None\
+          \ = None,\n    encoders: Input[Model] | None = None,\n) -> None:\n    \"\
+          \"\"Make each model that won the champion, and load a winning encoder's\
+          \ vectors into Feast.\"\"\"\n    from pathlib import Path\n\n    from ugl.components.stage\
+          \ import folder_of, repeated\n\n    with repeated(\"Publish\", dataset,\
+          \ publication) as work:\n        from ugl.steps.publish import publish\n\
+          \n        publish(work.data, work.config, folder_of(snapshot), folder_of(encoders),\
+          \ Path(registration.path), work.out)\n\n"
+        image: ugl:0.2.0
         resources:
           cpuRequest: 2.0
           memoryLimit: 8.589934592
@@ -991,19 +1173,20 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef register(\n    dataset: Input[Dataset],\n    candidates: Input[Model],\n\
-          \    trees: Input[Model],\n    adfm: Input[Model],\n    bundles: Input[Model],\n\
+          \ *\n\ndef register(\n    dataset: Input[Dataset],\n    blended: Input[Model],\n\
           \    evaluation: Input[Artifact],\n    registration: Output[Artifact],\n\
-          \    mlflow_run: Output[Markdown],\n) -> None:\n    \"\"\"Record the run\
-          \ in MLflow, and register the encoder and the scorer under one version number.\"\
-          \"\"\n    from pathlib import Path\n\n    from ugl.components.stage import\
-          \ repeated, result_folders\n    from ugl.components.views import show_registration\n\
-          \n    with repeated(\"Register\", dataset, registration) as work:\n    \
-          \    from ugl.steps.register import register\n\n        results = result_folders(candidates,\
-          \ trees, adfm)\n        register(work.dataset, results, Path(bundles.path),\
-          \ Path(evaluation.path), work.config, work.out)\n        show_registration(work.out,\
-          \ mlflow_run)\n\n"
-        image: ugl:0.1.0
+          \    mlflow_run: Output[Markdown],\n    encoders: Input[Model] | None =\
+          \ None,\n    earlier: Input[Artifact] | None = None,\n    task: int = 0,\n\
+          ) -> None:\n    \"\"\"Record a task's run in MLflow and register its scorer;\
+          \ for the main task, also the new encoder.\"\"\"\n    from pathlib import\
+          \ Path\n\n    from ugl.components.stage import folder_of, repeated\n   \
+          \ from ugl.components.views import show_registration\n\n    with repeated(\"\
+          Register\", dataset, registration, task) as work:\n        from ugl.steps.register\
+          \ import register\n\n        scorer = Path(blended.path)\n        register(\n\
+          \            work.data, work.config, folder_of(encoders), scorer, Path(evaluation.path),\
+          \ folder_of(earlier), work.out\n        )\n        show_registration(work.out,\
+          \ work.data.task.name, mlflow_run)\n\n"
+        image: ugl:0.2.0
         resources:
           cpuRequest: 2.0
           memoryLimit: 8.589934592
@@ -1031,15 +1214,17 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef scorer(\n    dataset: Input[Dataset], candidates: Input[Model],\
-          \ trees: Input[Model], adfm: Input[Model], bundles: Output[Model]\n) ->\
-          \ None:\n    \"\"\"Choose the winning encoder, and join the fitted models\
-          \ into one scorer.\"\"\"\n    from ugl.components.stage import result_folders,\
-          \ resumable\n\n    with resumable(\"Scorer\", dataset, bundles) as work:\n\
-          \        if work.needed:\n            from ugl.steps.scorer import scorer\n\
-          \n            scorer(work.dataset, work.config, result_folders(candidates,\
-          \ trees, adfm), work.out, work.checkpoints)\n\n"
-        image: ugl:0.1.0
+          \ *\n\ndef scorer(\n    dataset: Input[Dataset],\n    matrix: Input[Dataset],\n\
+          \    trees: Input[Model],\n    networks: Input[Model],\n    blended: Output[Model],\n\
+          \    encoders: Input[Model] | None = None,\n    control: Input[Model] |\
+          \ None = None,\n    task: int = 0,\n) -> None:\n    \"\"\"Blend the fitted\
+          \ models into the task's scorer.\"\"\"\n    from pathlib import Path\n\n\
+          \    from ugl.components.stage import folder_of, resumable\n\n    with resumable(\"\
+          Scorer\", dataset, blended, task) as work:\n        if work.needed:\n  \
+          \          from ugl.steps.scorer import scorer\n\n            fitted = [Path(trees.path),\
+          \ Path(networks.path)]\n            scorer(work.data, work.config, Path(matrix.path),\
+          \ folder_of(encoders), fitted, folder_of(control), work.out)\n\n"
+        image: ugl:0.2.0
         resources:
           cpuRequest: 2.0
           memoryLimit: 8.589934592
@@ -1072,9 +1257,9 @@ deploymentSpec:
           \ A failure stops the run.\"\"\"\n    import shutil\n\n    from ugl.components.stage\
           \ import resumable\n\n    with resumable(\"Validate\", dataset, validation)\
           \ as work:\n        if work.needed:\n            from ugl.steps.validate\
-          \ import validate\n\n            validate(work.dataset, work.config, work.out)\n\
+          \ import validate\n\n            validate(work.data, work.config, work.out)\n\
           \        shutil.copyfile(work.out / \"validation.html\", report.path)\n\n"
-        image: ugl:0.1.0
+        image: ugl:0.2.0
         resources:
           cpuRequest: 2.0
           memoryLimit: 8.589934592
@@ -1083,8 +1268,8 @@ deploymentSpec:
           resourceMemoryLimit: 8Gi
           resourceMemoryRequest: 8Gi
 pipelineInfo:
-  description: Train encoders and a scorer on a behaviour log, and serve them unless
-    the champion is better.
+  description: Train an encoder and a scorer for each task on a behaviour log, and
+    serve those that beat their champion.
   displayName: 'ugl: train, judge and publish'
   name: ugl-training
 root:
@@ -1104,35 +1289,12 @@ root:
           - outputArtifactKey: registration
             producerSubtask: register
     tasks:
-      adfm:
-        cachingOptions: {}
-        componentRef:
-          name: comp-adfm
-        dependentTasks:
-        - gather
-        - ingest
-        inputs:
-          artifacts:
-            candidates:
-              taskOutputArtifact:
-                outputArtifactKey: models
-                producerTask: gather
-            dataset:
-              taskOutputArtifact:
-                outputArtifactKey: dataset
-                producerTask: ingest
-        retryPolicy:
-          backoffDuration: 30s
-          backoffFactor: 2.0
-          backoffMaxDuration: 3600s
-          maxRetryCount: 1
-        taskInfo:
-          name: ADFM
       baselines:
         cachingOptions: {}
         componentRef:
           name: comp-baselines
         dependentTasks:
+        - examples
         - ingest
         - validate
         inputs:
@@ -1141,50 +1303,97 @@ root:
               taskOutputArtifact:
                 outputArtifactKey: dataset
                 producerTask: ingest
+            matrix:
+              taskOutputArtifact:
+                outputArtifactKey: matrix
+                producerTask: examples
+          parameters:
+            task:
+              runtimeValue:
+                constant: 0.0
         retryPolicy:
           backoffDuration: 30s
           backoffFactor: 2.0
           backoffMaxDuration: 3600s
           maxRetryCount: 1
         taskInfo:
-          name: Counts and trees
+          name: Trees
+      choose:
+        cachingOptions: {}
+        componentRef:
+          name: comp-choose
+        dependentTasks:
+        - ingest
+        - probe-3
+        - validate
+        inputs:
+          artifacts:
+            dataset:
+              taskOutputArtifact:
+                outputArtifactKey: dataset
+                producerTask: ingest
+            leader:
+              taskOutputArtifact:
+                outputArtifactKey: leader
+                producerTask: probe-3
+        retryPolicy:
+          backoffDuration: 30s
+          backoffFactor: 2.0
+          backoffMaxDuration: 3600s
+          maxRetryCount: 1
+        taskInfo:
+          name: Refit the winner
       evaluate:
         cachingOptions: {}
         componentRef:
           name: comp-evaluate
         dependentTasks:
-        - adfm
         - baselines
-        - gather
+        - choose
+        - finetune
+        - finetune-2
         - ingest
+        - judge
         - scorer
         - validate
         inputs:
           artifacts:
-            adfm:
+            blended:
               taskOutputArtifact:
-                outputArtifactKey: model
-                producerTask: adfm
-            bundles:
-              taskOutputArtifact:
-                outputArtifactKey: bundles
+                outputArtifactKey: blended
                 producerTask: scorer
-            candidates:
+            control:
               taskOutputArtifact:
                 outputArtifactKey: models
-                producerTask: gather
+                producerTask: finetune-2
             dataset:
               taskOutputArtifact:
                 outputArtifactKey: dataset
                 producerTask: ingest
+            encoders:
+              taskOutputArtifact:
+                outputArtifactKey: encoders
+                producerTask: choose
+            judgement:
+              taskOutputArtifact:
+                outputArtifactKey: judgement
+                producerTask: judge
+            networks:
+              taskOutputArtifact:
+                outputArtifactKey: models
+                producerTask: finetune
             trees:
               taskOutputArtifact:
-                outputArtifactKey: model
+                outputArtifactKey: models
                 producerTask: baselines
             validation:
               taskOutputArtifact:
                 outputArtifactKey: validation
                 producerTask: validate
+          parameters:
+            task:
+              runtimeValue:
+                constant: 0.0
         retryPolicy:
           backoffDuration: 30s
           backoffFactor: 2.0
@@ -1192,6 +1401,30 @@ root:
           maxRetryCount: 1
         taskInfo:
           name: Evaluate
+      examples:
+        cachingOptions: {}
+        componentRef:
+          name: comp-examples
+        dependentTasks:
+        - ingest
+        - validate
+        inputs:
+          artifacts:
+            dataset:
+              taskOutputArtifact:
+                outputArtifactKey: dataset
+                producerTask: ingest
+          parameters:
+            task:
+              runtimeValue:
+                constant: 0.0
+        retryPolicy:
+          backoffDuration: 30s
+          backoffFactor: 2.0
+          backoffMaxDuration: 3600s
+          maxRetryCount: 1
+        taskInfo:
+          name: Examples
       features:
         cachingOptions: {}
         componentRef:
@@ -1217,147 +1450,72 @@ root:
         componentRef:
           name: comp-finetune
         dependentTasks:
+        - choose
+        - examples
         - ingest
-        - pretrain
+        - validate
         inputs:
           artifacts:
             dataset:
               taskOutputArtifact:
                 outputArtifactKey: dataset
                 producerTask: ingest
-            encoder:
+            encoders:
               taskOutputArtifact:
-                outputArtifactKey: encoder
-                producerTask: pretrain
+                outputArtifactKey: encoders
+                producerTask: choose
+            matrix:
+              taskOutputArtifact:
+                outputArtifactKey: matrix
+                producerTask: examples
           parameters:
-            candidate:
+            task:
               runtimeValue:
-                constant: ugl
+                constant: 0.0
         retryPolicy:
           backoffDuration: 30s
           backoffFactor: 2.0
           backoffMaxDuration: 3600s
           maxRetryCount: 1
         taskInfo:
-          name: Fine-tune ugl
+          name: Networks
       finetune-2:
         cachingOptions: {}
         componentRef:
           name: comp-finetune-2
         dependentTasks:
+        - choose
+        - examples
         - ingest
-        - pretrain-2
+        - validate
         inputs:
           artifacts:
             dataset:
               taskOutputArtifact:
                 outputArtifactKey: dataset
                 producerTask: ingest
-            encoder:
+            encoders:
               taskOutputArtifact:
-                outputArtifactKey: encoder
-                producerTask: pretrain-2
+                outputArtifactKey: encoders
+                producerTask: choose
+            matrix:
+              taskOutputArtifact:
+                outputArtifactKey: matrix
+                producerTask: examples
           parameters:
-            candidate:
+            control:
               runtimeValue:
-                constant: msdp
-        retryPolicy:
-          backoffDuration: 30s
-          backoffFactor: 2.0
-          backoffMaxDuration: 3600s
-          maxRetryCount: 1
-        taskInfo:
-          name: Fine-tune msdp
-      finetune-3:
-        cachingOptions: {}
-        componentRef:
-          name: comp-finetune-3
-        dependentTasks:
-        - ingest
-        - pretrain-3
-        inputs:
-          artifacts:
-            dataset:
-              taskOutputArtifact:
-                outputArtifactKey: dataset
-                producerTask: ingest
-            encoder:
-              taskOutputArtifact:
-                outputArtifactKey: encoder
-                producerTask: pretrain-3
-          parameters:
-            candidate:
+                constant: true
+            task:
               runtimeValue:
-                constant: ugl+msdp
+                constant: 0.0
         retryPolicy:
           backoffDuration: 30s
           backoffFactor: 2.0
           backoffMaxDuration: 3600s
           maxRetryCount: 1
         taskInfo:
-          name: Fine-tune ugl+msdp
-      finetune-4:
-        cachingOptions: {}
-        componentRef:
-          name: comp-finetune-4
-        dependentTasks:
-        - ingest
-        - pretrain-4
-        inputs:
-          artifacts:
-            dataset:
-              taskOutputArtifact:
-                outputArtifactKey: dataset
-                producerTask: ingest
-            encoder:
-              taskOutputArtifact:
-                outputArtifactKey: encoder
-                producerTask: pretrain-4
-          parameters:
-            candidate:
-              runtimeValue:
-                constant: scratch
-        retryPolicy:
-          backoffDuration: 30s
-          backoffFactor: 2.0
-          backoffMaxDuration: 3600s
-          maxRetryCount: 1
-        taskInfo:
-          name: Fine-tune scratch
-      gather:
-        cachingOptions: {}
-        componentRef:
-          name: comp-gather
-        dependentTasks:
-        - finetune
-        - finetune-2
-        - finetune-3
-        - finetune-4
-        inputs:
-          artifacts:
-            first:
-              taskOutputArtifact:
-                outputArtifactKey: model
-                producerTask: finetune
-            fourth:
-              taskOutputArtifact:
-                outputArtifactKey: model
-                producerTask: finetune-4
-            second:
-              taskOutputArtifact:
-                outputArtifactKey: model
-                producerTask: finetune-2
-            third:
-              taskOutputArtifact:
-                outputArtifactKey: model
-                producerTask: finetune-3
-        retryPolicy:
-          backoffDuration: 30s
-          backoffFactor: 2.0
-          backoffMaxDuration: 3600s
-          maxRetryCount: 1
-        taskInfo:
-          name: Gather candidates
+          name: Control
       ingest:
         cachingOptions: {}
         componentRef:
@@ -1373,15 +1531,25 @@ root:
                 - scratch
             config:
               componentInputParameter: config
+            encoder:
+              componentInputParameter: encoder
             events:
               componentInputParameter: events
             items:
               componentInputParameter: items
             labels:
               componentInputParameter: labels
+            pretrains:
+              runtimeValue:
+                constant: true
             run:
               runtimeValue:
                 constant: '{{$.pipeline_job_uuid}}'
+            task:
+              componentInputParameter: task
+            tasks:
+              runtimeValue:
+                constant: 1.0
             users:
               componentInputParameter: users
         retryPolicy:
@@ -1391,6 +1559,31 @@ root:
           maxRetryCount: 1
         taskInfo:
           name: Ingest
+      judge:
+        cachingOptions: {}
+        componentRef:
+          name: comp-judge
+        dependentTasks:
+        - choose
+        - ingest
+        - validate
+        inputs:
+          artifacts:
+            dataset:
+              taskOutputArtifact:
+                outputArtifactKey: dataset
+                producerTask: ingest
+            encoders:
+              taskOutputArtifact:
+                outputArtifactKey: encoders
+                producerTask: choose
+        retryPolicy:
+          backoffDuration: 30s
+          backoffFactor: 2.0
+          backoffMaxDuration: 3600s
+          maxRetryCount: 1
+        taskInfo:
+          name: Judge the encoder
       pretrain:
         cachingOptions: {}
         componentRef:
@@ -1463,12 +1656,13 @@ root:
           maxRetryCount: 1
         taskInfo:
           name: Pretrain ugl+msdp
-      pretrain-4:
+      probe:
         cachingOptions: {}
         componentRef:
-          name: comp-pretrain-4
+          name: comp-probe
         dependentTasks:
         - ingest
+        - pretrain
         - validate
         inputs:
           artifacts:
@@ -1476,36 +1670,109 @@ root:
               taskOutputArtifact:
                 outputArtifactKey: dataset
                 producerTask: ingest
+            encoder:
+              taskOutputArtifact:
+                outputArtifactKey: encoder
+                producerTask: pretrain
           parameters:
             candidate:
               runtimeValue:
-                constant: scratch
+                constant: ugl
         retryPolicy:
           backoffDuration: 30s
           backoffFactor: 2.0
           backoffMaxDuration: 3600s
           maxRetryCount: 1
         taskInfo:
-          name: Pretrain scratch
+          name: Probe ugl
+      probe-2:
+        cachingOptions: {}
+        componentRef:
+          name: comp-probe-2
+        dependentTasks:
+        - ingest
+        - pretrain-2
+        - probe
+        - validate
+        inputs:
+          artifacts:
+            dataset:
+              taskOutputArtifact:
+                outputArtifactKey: dataset
+                producerTask: ingest
+            earlier:
+              taskOutputArtifact:
+                outputArtifactKey: leader
+                producerTask: probe
+            encoder:
+              taskOutputArtifact:
+                outputArtifactKey: encoder
+                producerTask: pretrain-2
+          parameters:
+            candidate:
+              runtimeValue:
+                constant: msdp
+        retryPolicy:
+          backoffDuration: 30s
+          backoffFactor: 2.0
+          backoffMaxDuration: 3600s
+          maxRetryCount: 1
+        taskInfo:
+          name: Probe msdp
+      probe-3:
+        cachingOptions: {}
+        componentRef:
+          name: comp-probe-3
+        dependentTasks:
+        - ingest
+        - pretrain-3
+        - probe-2
+        - validate
+        inputs:
+          artifacts:
+            dataset:
+              taskOutputArtifact:
+                outputArtifactKey: dataset
+                producerTask: ingest
+            earlier:
+              taskOutputArtifact:
+                outputArtifactKey: leader
+                producerTask: probe-2
+            encoder:
+              taskOutputArtifact:
+                outputArtifactKey: encoder
+                producerTask: pretrain-3
+          parameters:
+            candidate:
+              runtimeValue:
+                constant: ugl+msdp
+        retryPolicy:
+          backoffDuration: 30s
+          backoffFactor: 2.0
+          backoffMaxDuration: 3600s
+          maxRetryCount: 1
+        taskInfo:
+          name: Probe ugl+msdp
       publish:
         cachingOptions: {}
         componentRef:
           name: comp-publish
         dependentTasks:
+        - choose
         - features
         - ingest
         - register
-        - scorer
+        - validate
         inputs:
           artifacts:
-            bundles:
-              taskOutputArtifact:
-                outputArtifactKey: bundles
-                producerTask: scorer
             dataset:
               taskOutputArtifact:
                 outputArtifactKey: dataset
                 producerTask: ingest
+            encoders:
+              taskOutputArtifact:
+                outputArtifactKey: encoders
+                producerTask: choose
             registration:
               taskOutputArtifact:
                 outputArtifactKey: registration
@@ -1526,38 +1793,33 @@ root:
         componentRef:
           name: comp-register
         dependentTasks:
-        - adfm
-        - baselines
+        - choose
         - evaluate
-        - gather
         - ingest
         - scorer
+        - validate
         inputs:
           artifacts:
-            adfm:
+            blended:
               taskOutputArtifact:
-                outputArtifactKey: model
-                producerTask: adfm
-            bundles:
-              taskOutputArtifact:
-                outputArtifactKey: bundles
+                outputArtifactKey: blended
                 producerTask: scorer
-            candidates:
-              taskOutputArtifact:
-                outputArtifactKey: models
-                producerTask: gather
             dataset:
               taskOutputArtifact:
                 outputArtifactKey: dataset
                 producerTask: ingest
+            encoders:
+              taskOutputArtifact:
+                outputArtifactKey: encoders
+                producerTask: choose
             evaluation:
               taskOutputArtifact:
                 outputArtifactKey: evaluation
                 producerTask: evaluate
-            trees:
-              taskOutputArtifact:
-                outputArtifactKey: model
-                producerTask: baselines
+          parameters:
+            task:
+              runtimeValue:
+                constant: 0.0
         retryPolicy:
           backoffDuration: 30s
           backoffFactor: 2.0
@@ -1570,28 +1832,43 @@ root:
         componentRef:
           name: comp-scorer
         dependentTasks:
-        - adfm
         - baselines
-        - gather
+        - choose
+        - examples
+        - finetune
+        - finetune-2
         - ingest
+        - validate
         inputs:
           artifacts:
-            adfm:
-              taskOutputArtifact:
-                outputArtifactKey: model
-                producerTask: adfm
-            candidates:
+            control:
               taskOutputArtifact:
                 outputArtifactKey: models
-                producerTask: gather
+                producerTask: finetune-2
             dataset:
               taskOutputArtifact:
                 outputArtifactKey: dataset
                 producerTask: ingest
+            encoders:
+              taskOutputArtifact:
+                outputArtifactKey: encoders
+                producerTask: choose
+            matrix:
+              taskOutputArtifact:
+                outputArtifactKey: matrix
+                producerTask: examples
+            networks:
+              taskOutputArtifact:
+                outputArtifactKey: models
+                producerTask: finetune
             trees:
               taskOutputArtifact:
-                outputArtifactKey: model
+                outputArtifactKey: models
                 producerTask: baselines
+          parameters:
+            task:
+              runtimeValue:
+                constant: 0.0
         retryPolicy:
           backoffDuration: 30s
           backoffFactor: 2.0
@@ -1625,6 +1902,12 @@ root:
         description: A preset's name, the URI of a config file, or a config as JSON.
         isOptional: true
         parameterType: STRING
+      encoder:
+        defaultValue: ''
+        description: '`champion` or a version number, to fit the tasks on that encoder.
+          Leave empty to pretrain one.'
+        isOptional: true
+        parameterType: STRING
       events:
         defaultValue: []
         description: URIs or globs of the log. Leave empty for those that the config
@@ -1640,6 +1923,11 @@ root:
         defaultValue: ''
         description: URI of the labels. Leave empty for those that the config names,
           or else to derive them from the log.
+        isOptional: true
+        parameterType: STRING
+      task:
+        defaultValue: ''
+        description: The name of the main task. Leave empty for `default`.
         isOptional: true
         parameterType: STRING
       users:
@@ -1668,59 +1956,6 @@ platforms:
   kubernetes:
     deploymentSpec:
       executors:
-        exec-adfm:
-          configMapAsEnv:
-          - configMapName: ugl-settings
-            configMapNameParameter:
-              runtimeValue:
-                constant: ugl-settings
-            keyToEnv:
-            - configMapKey: MLFLOW_TRACKING_URI
-              envVar: MLFLOW_TRACKING_URI
-            - configMapKey: FEAST_FS_YAML_FILE_PATH
-              envVar: FEAST_FS_YAML_FILE_PATH
-            - configMapKey: UGL_STORAGE
-              envVar: UGL_STORAGE
-            - configMapKey: UGL_MLFLOW_UI_URL
-              envVar: UGL_MLFLOW_UI_URL
-            - configMapKey: UGL_RAY_ADDRESS
-              envVar: UGL_RAY_ADDRESS
-            - configMapKey: UGL_RAY_STORAGE
-              envVar: UGL_RAY_STORAGE
-            - configMapKey: UGL_RAY_TRAINERS
-              envVar: UGL_RAY_TRAINERS
-            - configMapKey: AWS_ENDPOINT_URL
-              envVar: AWS_ENDPOINT_URL
-            - configMapKey: AWS_REGION
-              envVar: AWS_REGION
-            optional: true
-          configMapAsVolume:
-          - configMapName: ugl-settings
-            configMapNameParameter:
-              runtimeValue:
-                constant: ugl-settings
-            mountPath: /etc/ugl
-            optional: true
-          podMetadata:
-            labels:
-              app.kubernetes.io/name: ugl-step
-          secretAsEnv:
-          - keyToEnv:
-            - envVar: AWS_ACCESS_KEY_ID
-              secretKey: AWS_ACCESS_KEY_ID
-            - envVar: AWS_SECRET_ACCESS_KEY
-              secretKey: AWS_SECRET_ACCESS_KEY
-            - envVar: POSTGRES_PASSWORD
-              secretKey: POSTGRES_PASSWORD
-            - envVar: RAY_AUTH_TOKEN
-              secretKey: RAY_AUTH_TOKEN
-            - envVar: REDIS_PASSWORD
-              secretKey: REDIS_PASSWORD
-            optional: true
-            secretName: ugl-secrets
-            secretNameParameter:
-              runtimeValue:
-                constant: ugl-secrets
         exec-baselines:
           configMapAsEnv:
           - configMapName: ugl-settings
@@ -1774,7 +2009,113 @@ platforms:
             secretNameParameter:
               runtimeValue:
                 constant: ugl-secrets
+        exec-choose:
+          configMapAsEnv:
+          - configMapName: ugl-settings
+            configMapNameParameter:
+              runtimeValue:
+                constant: ugl-settings
+            keyToEnv:
+            - configMapKey: MLFLOW_TRACKING_URI
+              envVar: MLFLOW_TRACKING_URI
+            - configMapKey: FEAST_FS_YAML_FILE_PATH
+              envVar: FEAST_FS_YAML_FILE_PATH
+            - configMapKey: UGL_STORAGE
+              envVar: UGL_STORAGE
+            - configMapKey: UGL_MLFLOW_UI_URL
+              envVar: UGL_MLFLOW_UI_URL
+            - configMapKey: UGL_RAY_ADDRESS
+              envVar: UGL_RAY_ADDRESS
+            - configMapKey: UGL_RAY_STORAGE
+              envVar: UGL_RAY_STORAGE
+            - configMapKey: UGL_RAY_TRAINERS
+              envVar: UGL_RAY_TRAINERS
+            - configMapKey: AWS_ENDPOINT_URL
+              envVar: AWS_ENDPOINT_URL
+            - configMapKey: AWS_REGION
+              envVar: AWS_REGION
+            optional: true
+          configMapAsVolume:
+          - configMapName: ugl-settings
+            configMapNameParameter:
+              runtimeValue:
+                constant: ugl-settings
+            mountPath: /etc/ugl
+            optional: true
+          podMetadata:
+            labels:
+              app.kubernetes.io/name: ugl-step
+          secretAsEnv:
+          - keyToEnv:
+            - envVar: AWS_ACCESS_KEY_ID
+              secretKey: AWS_ACCESS_KEY_ID
+            - envVar: AWS_SECRET_ACCESS_KEY
+              secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: POSTGRES_PASSWORD
+              secretKey: POSTGRES_PASSWORD
+            - envVar: RAY_AUTH_TOKEN
+              secretKey: RAY_AUTH_TOKEN
+            - envVar: REDIS_PASSWORD
+              secretKey: REDIS_PASSWORD
+            optional: true
+            secretName: ugl-secrets
+            secretNameParameter:
+              runtimeValue:
+                constant: ugl-secrets
         exec-evaluate:
+          configMapAsEnv:
+          - configMapName: ugl-settings
+            configMapNameParameter:
+              runtimeValue:
+                constant: ugl-settings
+            keyToEnv:
+            - configMapKey: MLFLOW_TRACKING_URI
+              envVar: MLFLOW_TRACKING_URI
+            - configMapKey: FEAST_FS_YAML_FILE_PATH
+              envVar: FEAST_FS_YAML_FILE_PATH
+            - configMapKey: UGL_STORAGE
+              envVar: UGL_STORAGE
+            - configMapKey: UGL_MLFLOW_UI_URL
+              envVar: UGL_MLFLOW_UI_URL
+            - configMapKey: UGL_RAY_ADDRESS
+              envVar: UGL_RAY_ADDRESS
+            - configMapKey: UGL_RAY_STORAGE
+              envVar: UGL_RAY_STORAGE
+            - configMapKey: UGL_RAY_TRAINERS
+              envVar: UGL_RAY_TRAINERS
+            - configMapKey: AWS_ENDPOINT_URL
+              envVar: AWS_ENDPOINT_URL
+            - configMapKey: AWS_REGION
+              envVar: AWS_REGION
+            optional: true
+          configMapAsVolume:
+          - configMapName: ugl-settings
+            configMapNameParameter:
+              runtimeValue:
+                constant: ugl-settings
+            mountPath: /etc/ugl
+            optional: true
+          podMetadata:
+            labels:
+              app.kubernetes.io/name: ugl-step
+          secretAsEnv:
+          - keyToEnv:
+            - envVar: AWS_ACCESS_KEY_ID
+              secretKey: AWS_ACCESS_KEY_ID
+            - envVar: AWS_SECRET_ACCESS_KEY
+              secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: POSTGRES_PASSWORD
+              secretKey: POSTGRES_PASSWORD
+            - envVar: RAY_AUTH_TOKEN
+              secretKey: RAY_AUTH_TOKEN
+            - envVar: REDIS_PASSWORD
+              secretKey: REDIS_PASSWORD
+            optional: true
+            secretName: ugl-secrets
+            secretNameParameter:
+              runtimeValue:
+                constant: ugl-secrets
+        exec-examples:
           configMapAsEnv:
           - configMapName: ugl-settings
             configMapNameParameter:
@@ -1986,166 +2327,60 @@ platforms:
             secretNameParameter:
               runtimeValue:
                 constant: ugl-secrets
-        exec-finetune-3:
-          configMapAsEnv:
-          - configMapName: ugl-settings
-            configMapNameParameter:
-              runtimeValue:
-                constant: ugl-settings
-            keyToEnv:
-            - configMapKey: MLFLOW_TRACKING_URI
-              envVar: MLFLOW_TRACKING_URI
-            - configMapKey: FEAST_FS_YAML_FILE_PATH
-              envVar: FEAST_FS_YAML_FILE_PATH
-            - configMapKey: UGL_STORAGE
-              envVar: UGL_STORAGE
-            - configMapKey: UGL_MLFLOW_UI_URL
-              envVar: UGL_MLFLOW_UI_URL
-            - configMapKey: UGL_RAY_ADDRESS
-              envVar: UGL_RAY_ADDRESS
-            - configMapKey: UGL_RAY_STORAGE
-              envVar: UGL_RAY_STORAGE
-            - configMapKey: UGL_RAY_TRAINERS
-              envVar: UGL_RAY_TRAINERS
-            - configMapKey: AWS_ENDPOINT_URL
-              envVar: AWS_ENDPOINT_URL
-            - configMapKey: AWS_REGION
-              envVar: AWS_REGION
-            optional: true
-          configMapAsVolume:
-          - configMapName: ugl-settings
-            configMapNameParameter:
-              runtimeValue:
-                constant: ugl-settings
-            mountPath: /etc/ugl
-            optional: true
-          podMetadata:
-            labels:
-              app.kubernetes.io/name: ugl-step
-          secretAsEnv:
-          - keyToEnv:
-            - envVar: AWS_ACCESS_KEY_ID
-              secretKey: AWS_ACCESS_KEY_ID
-            - envVar: AWS_SECRET_ACCESS_KEY
-              secretKey: AWS_SECRET_ACCESS_KEY
-            - envVar: POSTGRES_PASSWORD
-              secretKey: POSTGRES_PASSWORD
-            - envVar: RAY_AUTH_TOKEN
-              secretKey: RAY_AUTH_TOKEN
-            - envVar: REDIS_PASSWORD
-              secretKey: REDIS_PASSWORD
-            optional: true
-            secretName: ugl-secrets
-            secretNameParameter:
-              runtimeValue:
-                constant: ugl-secrets
-        exec-finetune-4:
-          configMapAsEnv:
-          - configMapName: ugl-settings
-            configMapNameParameter:
-              runtimeValue:
-                constant: ugl-settings
-            keyToEnv:
-            - configMapKey: MLFLOW_TRACKING_URI
-              envVar: MLFLOW_TRACKING_URI
-            - configMapKey: FEAST_FS_YAML_FILE_PATH
-              envVar: FEAST_FS_YAML_FILE_PATH
-            - configMapKey: UGL_STORAGE
-              envVar: UGL_STORAGE
-            - configMapKey: UGL_MLFLOW_UI_URL
-              envVar: UGL_MLFLOW_UI_URL
-            - configMapKey: UGL_RAY_ADDRESS
-              envVar: UGL_RAY_ADDRESS
-            - configMapKey: UGL_RAY_STORAGE
-              envVar: UGL_RAY_STORAGE
-            - configMapKey: UGL_RAY_TRAINERS
-              envVar: UGL_RAY_TRAINERS
-            - configMapKey: AWS_ENDPOINT_URL
-              envVar: AWS_ENDPOINT_URL
-            - configMapKey: AWS_REGION
-              envVar: AWS_REGION
-            optional: true
-          configMapAsVolume:
-          - configMapName: ugl-settings
-            configMapNameParameter:
-              runtimeValue:
-                constant: ugl-settings
-            mountPath: /etc/ugl
-            optional: true
-          podMetadata:
-            labels:
-              app.kubernetes.io/name: ugl-step
-          secretAsEnv:
-          - keyToEnv:
-            - envVar: AWS_ACCESS_KEY_ID
-              secretKey: AWS_ACCESS_KEY_ID
-            - envVar: AWS_SECRET_ACCESS_KEY
-              secretKey: AWS_SECRET_ACCESS_KEY
-            - envVar: POSTGRES_PASSWORD
-              secretKey: POSTGRES_PASSWORD
-            - envVar: RAY_AUTH_TOKEN
-              secretKey: RAY_AUTH_TOKEN
-            - envVar: REDIS_PASSWORD
-              secretKey: REDIS_PASSWORD
-            optional: true
-            secretName: ugl-secrets
-            secretNameParameter:
-              runtimeValue:
-                constant: ugl-secrets
-        exec-gather:
-          configMapAsEnv:
-          - configMapName: ugl-settings
-            configMapNameParameter:
-              runtimeValue:
-                constant: ugl-settings
-            keyToEnv:
-            - configMapKey: MLFLOW_TRACKING_URI
-              envVar: MLFLOW_TRACKING_URI
-            - configMapKey: FEAST_FS_YAML_FILE_PATH
-              envVar: FEAST_FS_YAML_FILE_PATH
-            - configMapKey: UGL_STORAGE
-              envVar: UGL_STORAGE
-            - configMapKey: UGL_MLFLOW_UI_URL
-              envVar: UGL_MLFLOW_UI_URL
-            - configMapKey: UGL_RAY_ADDRESS
-              envVar: UGL_RAY_ADDRESS
-            - configMapKey: UGL_RAY_STORAGE
-              envVar: UGL_RAY_STORAGE
-            - configMapKey: UGL_RAY_TRAINERS
-              envVar: UGL_RAY_TRAINERS
-            - configMapKey: AWS_ENDPOINT_URL
-              envVar: AWS_ENDPOINT_URL
-            - configMapKey: AWS_REGION
-              envVar: AWS_REGION
-            optional: true
-          configMapAsVolume:
-          - configMapName: ugl-settings
-            configMapNameParameter:
-              runtimeValue:
-                constant: ugl-settings
-            mountPath: /etc/ugl
-            optional: true
-          podMetadata:
-            labels:
-              app.kubernetes.io/name: ugl-step
-          secretAsEnv:
-          - keyToEnv:
-            - envVar: AWS_ACCESS_KEY_ID
-              secretKey: AWS_ACCESS_KEY_ID
-            - envVar: AWS_SECRET_ACCESS_KEY
-              secretKey: AWS_SECRET_ACCESS_KEY
-            - envVar: POSTGRES_PASSWORD
-              secretKey: POSTGRES_PASSWORD
-            - envVar: RAY_AUTH_TOKEN
-              secretKey: RAY_AUTH_TOKEN
-            - envVar: REDIS_PASSWORD
-              secretKey: REDIS_PASSWORD
-            optional: true
-            secretName: ugl-secrets
-            secretNameParameter:
-              runtimeValue:
-                constant: ugl-secrets
         exec-ingest:
+          configMapAsEnv:
+          - configMapName: ugl-settings
+            configMapNameParameter:
+              runtimeValue:
+                constant: ugl-settings
+            keyToEnv:
+            - configMapKey: MLFLOW_TRACKING_URI
+              envVar: MLFLOW_TRACKING_URI
+            - configMapKey: FEAST_FS_YAML_FILE_PATH
+              envVar: FEAST_FS_YAML_FILE_PATH
+            - configMapKey: UGL_STORAGE
+              envVar: UGL_STORAGE
+            - configMapKey: UGL_MLFLOW_UI_URL
+              envVar: UGL_MLFLOW_UI_URL
+            - configMapKey: UGL_RAY_ADDRESS
+              envVar: UGL_RAY_ADDRESS
+            - configMapKey: UGL_RAY_STORAGE
+              envVar: UGL_RAY_STORAGE
+            - configMapKey: UGL_RAY_TRAINERS
+              envVar: UGL_RAY_TRAINERS
+            - configMapKey: AWS_ENDPOINT_URL
+              envVar: AWS_ENDPOINT_URL
+            - configMapKey: AWS_REGION
+              envVar: AWS_REGION
+            optional: true
+          configMapAsVolume:
+          - configMapName: ugl-settings
+            configMapNameParameter:
+              runtimeValue:
+                constant: ugl-settings
+            mountPath: /etc/ugl
+            optional: true
+          podMetadata:
+            labels:
+              app.kubernetes.io/name: ugl-step
+          secretAsEnv:
+          - keyToEnv:
+            - envVar: AWS_ACCESS_KEY_ID
+              secretKey: AWS_ACCESS_KEY_ID
+            - envVar: AWS_SECRET_ACCESS_KEY
+              secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: POSTGRES_PASSWORD
+              secretKey: POSTGRES_PASSWORD
+            - envVar: RAY_AUTH_TOKEN
+              secretKey: RAY_AUTH_TOKEN
+            - envVar: REDIS_PASSWORD
+              secretKey: REDIS_PASSWORD
+            optional: true
+            secretName: ugl-secrets
+            secretNameParameter:
+              runtimeValue:
+                constant: ugl-secrets
+        exec-judge:
           configMapAsEnv:
           - configMapName: ugl-settings
             configMapNameParameter:
@@ -2357,7 +2592,113 @@ platforms:
             secretNameParameter:
               runtimeValue:
                 constant: ugl-secrets
-        exec-pretrain-4:
+        exec-probe:
+          configMapAsEnv:
+          - configMapName: ugl-settings
+            configMapNameParameter:
+              runtimeValue:
+                constant: ugl-settings
+            keyToEnv:
+            - configMapKey: MLFLOW_TRACKING_URI
+              envVar: MLFLOW_TRACKING_URI
+            - configMapKey: FEAST_FS_YAML_FILE_PATH
+              envVar: FEAST_FS_YAML_FILE_PATH
+            - configMapKey: UGL_STORAGE
+              envVar: UGL_STORAGE
+            - configMapKey: UGL_MLFLOW_UI_URL
+              envVar: UGL_MLFLOW_UI_URL
+            - configMapKey: UGL_RAY_ADDRESS
+              envVar: UGL_RAY_ADDRESS
+            - configMapKey: UGL_RAY_STORAGE
+              envVar: UGL_RAY_STORAGE
+            - configMapKey: UGL_RAY_TRAINERS
+              envVar: UGL_RAY_TRAINERS
+            - configMapKey: AWS_ENDPOINT_URL
+              envVar: AWS_ENDPOINT_URL
+            - configMapKey: AWS_REGION
+              envVar: AWS_REGION
+            optional: true
+          configMapAsVolume:
+          - configMapName: ugl-settings
+            configMapNameParameter:
+              runtimeValue:
+                constant: ugl-settings
+            mountPath: /etc/ugl
+            optional: true
+          podMetadata:
+            labels:
+              app.kubernetes.io/name: ugl-step
+          secretAsEnv:
+          - keyToEnv:
+            - envVar: AWS_ACCESS_KEY_ID
+              secretKey: AWS_ACCESS_KEY_ID
+            - envVar: AWS_SECRET_ACCESS_KEY
+              secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: POSTGRES_PASSWORD
+              secretKey: POSTGRES_PASSWORD
+            - envVar: RAY_AUTH_TOKEN
+              secretKey: RAY_AUTH_TOKEN
+            - envVar: REDIS_PASSWORD
+              secretKey: REDIS_PASSWORD
+            optional: true
+            secretName: ugl-secrets
+            secretNameParameter:
+              runtimeValue:
+                constant: ugl-secrets
+        exec-probe-2:
+          configMapAsEnv:
+          - configMapName: ugl-settings
+            configMapNameParameter:
+              runtimeValue:
+                constant: ugl-settings
+            keyToEnv:
+            - configMapKey: MLFLOW_TRACKING_URI
+              envVar: MLFLOW_TRACKING_URI
+            - configMapKey: FEAST_FS_YAML_FILE_PATH
+              envVar: FEAST_FS_YAML_FILE_PATH
+            - configMapKey: UGL_STORAGE
+              envVar: UGL_STORAGE
+            - configMapKey: UGL_MLFLOW_UI_URL
+              envVar: UGL_MLFLOW_UI_URL
+            - configMapKey: UGL_RAY_ADDRESS
+              envVar: UGL_RAY_ADDRESS
+            - configMapKey: UGL_RAY_STORAGE
+              envVar: UGL_RAY_STORAGE
+            - configMapKey: UGL_RAY_TRAINERS
+              envVar: UGL_RAY_TRAINERS
+            - configMapKey: AWS_ENDPOINT_URL
+              envVar: AWS_ENDPOINT_URL
+            - configMapKey: AWS_REGION
+              envVar: AWS_REGION
+            optional: true
+          configMapAsVolume:
+          - configMapName: ugl-settings
+            configMapNameParameter:
+              runtimeValue:
+                constant: ugl-settings
+            mountPath: /etc/ugl
+            optional: true
+          podMetadata:
+            labels:
+              app.kubernetes.io/name: ugl-step
+          secretAsEnv:
+          - keyToEnv:
+            - envVar: AWS_ACCESS_KEY_ID
+              secretKey: AWS_ACCESS_KEY_ID
+            - envVar: AWS_SECRET_ACCESS_KEY
+              secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: POSTGRES_PASSWORD
+              secretKey: POSTGRES_PASSWORD
+            - envVar: RAY_AUTH_TOKEN
+              secretKey: RAY_AUTH_TOKEN
+            - envVar: REDIS_PASSWORD
+              secretKey: REDIS_PASSWORD
+            optional: true
+            secretName: ugl-secrets
+            secretNameParameter:
+              runtimeValue:
+                constant: ugl-secrets
+        exec-probe-3:
           configMapAsEnv:
           - configMapName: ugl-settings
             configMapNameParameter:

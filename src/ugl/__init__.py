@@ -4,6 +4,8 @@ import importlib
 import os
 from typing import Any
 
+__version__ = "0.2.0"
+
 # Set before any of these libraries loads: the product sends no telemetry.
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
@@ -31,6 +33,7 @@ _EXPORTS = {
     "history": "ugl.api.serving",
     "promote": "ugl.api.serving",
     "rollback": "ugl.api.serving",
+    "status": "ugl.api.serving",
     "erase": "ugl.api.serving",
     "InputError": "ugl.schema.errors",
     "UglError": "ugl.schema.errors",

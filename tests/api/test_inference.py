@@ -18,9 +18,10 @@ from services import answers, free_port, running, succeeds
 
 import ugl
 from ugl.cli import main
+from ugl.encoding.bundle import BundleInfo
 from ugl.evaluation.metrics import auc
 from ugl.integrations.mlflow.registry import Registry
-from ugl.models.bundle import BundleInfo
+from ugl.schema.models import ENCODER, Model
 
 AS_OF = "2026-03-01T00:00:00Z"
 
@@ -34,7 +35,7 @@ def events(champion):
 def rows(champion):
     """The test rows, shuffled."""
     labels = pd.read_parquet(champion.data / "labels.parquet")
-    cutoff = BundleInfo.read(Registry().bundle("scorer")).cutoff
+    cutoff = BundleInfo.read(Registry().bundle(Model("default"))).cutoff
     return labels[labels.ts >= cutoff].sample(frac=1, random_state=0).reset_index(drop=True)
 
 
@@ -140,7 +141,7 @@ def test_a_model_loads_where_ugl_is_not_installed(champion, events, tmp_path):
         "-S",
         "-c",
         script,
-        Registry().bundle("encoder").parents[1],
+        Registry().bundle(ENCODER).parents[1],
         champion.data / "events.parquet",
     ]
     done = subprocess.run(

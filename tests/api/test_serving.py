@@ -25,18 +25,20 @@ from ugl.config.loading import load_config
 from ugl.data.dataset import Dataset
 from ugl.data.examples.simulate import simulate
 from ugl.data.log import EventLog
+from ugl.data.sources import Sources
 from ugl.data.tables import read_events
+from ugl.encoding.bundle import BundleInfo
+from ugl.encoding.user_encoder import UserEncoder
+from ugl.encoding.vocabulary import Vocabulary
 from ugl.evaluation.drift import describe_log, recent
 from ugl.integrations.feast.publisher import publishing
-from ugl.integrations.mlflow.registry import MODELS, Registry, bundle_path
+from ugl.integrations.mlflow.registry import Registry, bundle_path
 from ugl.integrations.mlflow.runs import RunLog
 from ugl.lifecycle.profile import profile_rows, profile_table
-from ugl.models.bundle import BundleInfo
 from ugl.models.encoder import Encoder
-from ugl.models.user_encoder import UserEncoder
-from ugl.models.vocabulary import Vocabulary
 from ugl.runtime.digest import digest
-from ugl.schema.evaluation import Registration
+from ugl.schema.evaluation import Decision, Registered, Registration
+from ugl.schema.models import ENCODER, Model
 from ugl.schema.profile import PROFILE_FIELDS
 from ugl.schema.serving import Publication, Refresh
 from ugl.schema.tables import EVENTS
@@ -47,6 +49,7 @@ from ugl.steps.refresh import refresh
 
 CONFIG, DAY = load_config("smoke"), timedelta(days=1)
 COMPOSE_STORES = Path(__file__).parents[2] / "infra/compose/feature_store.yaml"
+SCORER = Model("default")
 SWITCH = "ugl.integrations.feast.publisher.Publisher.switch"
 
 
@@ -56,9 +59,13 @@ class Studio:
     def __init__(self, folder):
         self.folder = folder
         simulate(users=200, days=90).write(folder)
-        ingest([str(folder / "events.parquet")], str(folder / "labels.parquet"), None, None, CONFIG, folder / "data")
-        features(folder / "data", CONFIG, folder / "features")
+        ingest(
+            Sources.of([folder / "events.parquet"], folder / "labels.parquet", None, None, CONFIG),
+            CONFIG,
+            folder / "data",
+        )
         self.data = Dataset(folder / "data")
+        features(self.data, CONFIG, folder / "features")
         self.events, self.as_of = self.data.read_events().cast(EVENTS), self.data.manifest.as_of
         self.profiles = profile_table(self.events, self.as_of, CONFIG.lifecycle)
         self.users = self.profiles["user_id"].to_pylist()
@@ -69,7 +76,7 @@ class Studio:
             vocabulary = Vocabulary.fit(EventLog.of(self.events), None, 10_000)
             reference = describe_log(len(recent(self.events, self.as_of)), self.profiles)
             cutoff = self.data.manifest.valid_start
-            info = BundleInfo(candidate="ugl", cutoff=cutoff, task=None, config=CONFIG, reference=reference)
+            info = BundleInfo(candidate="ugl", cutoff=cutoff, encoder_cutoff=cutoff, config=CONFIG, reference=reference)
             UserEncoder(info, vocabulary, Encoder(vocabulary.size, CONFIG.encoder), None).save(folder)
         return folder
 
@@ -80,18 +87,19 @@ class Studio:
     def register(self, seed, promote=True):
         registry, bundle, out = Registry(), self.encoder(seed), self.folder / f"registration{seed}"
         run = RunLog(registry.store, key=f"seed{seed}", name=f"seed{seed}")
-        for kind in MODELS:
-            registry.store.client.log_artifacts(run.run_id, str(bundle), bundle_path(kind))
-        version = registry.add_pair(run.parent, dict.fromkeys(MODELS, digest(bundle)))
-        against = registry.champion()
-        Registration(run_id=run.run_id, run_url=None, version=version, promote=promote, decided_against=against).write(
-            out
-        )
+        entries = {}
+        for model in (ENCODER, SCORER):
+            registry.store.client.log_artifacts(run.run_id, str(bundle), bundle_path(model))
+            version = registry.add(model, run.parent, digest(bundle))
+            outcome = "win" if promote else "no_gain"
+            decision = Decision(outcome=outcome, promote=promote, sentence="", champion=registry.champion(model))
+            entries[model] = Registered(run_id=run.run_id, run_url=None, version=version, decision=decision)
+        Registration(encoder_version=version, encoder=entries[ENCODER], scorers={"default": entries[SCORER]}).write(out)
 
     def publish(self, seed):
         folder, out = self.folder, self.folder / "publication"
         models, registration = self.encoder(seed).parent, folder / f"registration{seed}"
-        publish(folder / "data", folder / "features", models, registration, CONFIG, out)
+        publish(self.data, CONFIG, folder / "features", models, registration, out)
         return Publication.read(out)
 
     def release(self, seed, promote=True):
@@ -202,7 +210,7 @@ def test_feast_returns_what_training_computed(champion, capsys):
     online = json.loads(capsys.readouterr().out)
     as_of = datetime.fromisoformat(online[0]["as_of"])
     rows = pa.table({"user_id": users, "ts": [as_of] * len(users)})
-    encoder = UserEncoder.load(Registry().bundle("encoder"))
+    encoder = UserEncoder.load(Registry().bundle(ENCODER))
     expected = profile_rows(events, rows, encoder.info.config.lifecycle).select(PROFILE_FIELDS).to_pylist()
     for answers in (online, ugl.history(rows).to_pylist()):
         assert [{name: answer[name] for name in PROFILE_FIELDS} for answer in answers] == expected
@@ -253,13 +261,13 @@ def test_any_rerun_repairs_a_kill_between_mlflow_and_feast(studio, two_versions)
     assert studio.champions() == (1, 1)
     assert killed("promote", "2") == (2, 1)
     ugl.rollback()
-    assert studio.champions() == (1, 1)
+    assert (*studio.champions(), Registry().champion(SCORER)) == (1, 1, 1)
     for version, repair in [
         (2, lambda: studio.release(3, promote=False)),
         (1, lambda: studio.refresh(studio.events)),
         (2, lambda: ugl.promote(2)),
     ]:
-        Registry().set_champion(version)
+        Registry().set_champion(ENCODER, version)
         repair()
         assert studio.champions() == (version, version)
 
@@ -270,7 +278,7 @@ def test_the_alias_goes_back_when_feast_cannot_switch(studio, two_versions, monk
 
     before_call(monkeypatch, SWITCH, 1, full)
     assert main(["rollback"]) == 1
-    assert studio.champions() == (2, 2)
+    assert (*studio.champions(), Registry().champion(SCORER)) == (2, 2, 2)
 
 
 def test_late_events_count_at_the_same_as_of_time_and_a_rerun_of_training_keeps_them(studio, two_versions):
@@ -333,3 +341,11 @@ def test_refresh_reports_unknown_items_and_refuses_what_would_harm_the_store(stu
     with publishing() as publisher:
         assert [publisher.snapshots.count(found) for found in publisher.snapshots.find()] == [len(studio.users)] * 2
     assert studio.refresh(few, studio.as_of, load_config({"serving": {"min_user_share": 0}})).users == 20
+
+
+def test_features_of_other_users_are_never_joined_to_the_vectors(studio, home, tmp_path):
+    studio.register(1)
+    pq.write_table(pq.read_table(studio.folder / "features/features.parquet")[::-1], tmp_path / "features.parquet")
+    with pytest.raises(ugl.UglError, match="not of the same users"):
+        publish(studio.data, CONFIG, tmp_path, studio.encoder(1).parent, studio.folder / "registration1", tmp_path)
+    assert Registry().champion() is None

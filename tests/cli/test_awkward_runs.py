@@ -46,4 +46,5 @@ def test_a_million_items_labels_of_strangers_and_a_candidate_that_diverges(tmp_p
     result = json.loads(done.out)
     failures = {candidate["name"]: candidate["failure"] for candidate in result["candidates"]}
     assert "not finite" in failures["ugl+msdp"] and result["winner"] == "scratch"
+    assert result["encoder_version"] is None and result["encoder"]["evaluation"]["decision"]["outcome"] == "untrained"
     assert not result["promoted"], "the labels are random"

@@ -46,6 +46,10 @@ def served(smoke_run):
     return Registry().champion(), ugl.lookup(users)
 
 
+def versions():
+    return [version.number for version in Registry().versions()]
+
+
 def written(home):
     """Changes as soon as a stage writes something."""
     with suppress(FileNotFoundError):
@@ -83,7 +87,7 @@ def test_a_run_killed_in_every_stage_serves_whole_data_and_ends_with_the_same_re
 ):
     runs = [start(*smoke_run.arguments) for _ in range(2)]
     assert [finish(run)["encoder_version"] for run in runs] == [1, 1]
-    assert Registry().versions() == [1]
+    assert versions() == [1]
     whole = served(smoke_run)
 
     # A setting that makes this another experiment, but with the same figures.
@@ -104,7 +108,7 @@ def test_a_run_killed_in_every_stage_serves_whole_data_and_ends_with_the_same_re
 
     result = finish(start(*arguments))
     assert (result["scorer"], result["winner"]) == (smoke_run.result["scorer"], smoke_run.result["winner"])
-    assert Registry().versions() == [1, result["version"]] == [1, 2]
+    assert versions() == [1, result["version"]] == [1, 2]
 
 
 def test_services_that_are_away_stop_a_run_which_resumes_when_they_return(smoke_run, trained, tmp_path, monkeypatch):
@@ -135,7 +139,7 @@ def test_services_that_are_away_stop_a_run_which_resumes_when_they_return(smoke_
         with redis(tmp_path / "redis", redis_port):
             assert finish(start(*smoke_run.arguments))["encoder_version"] == 1
             answers = served(smoke_run)[1]
-            assert "MLflow" in failure(mlflow, "Evaluate")
+            assert "MLflow" in failure(mlflow, "Judge the encoder")
             assert ugl.lookup([answer["user_id"] for answer in answers]) == answers
 
 

@@ -12,11 +12,11 @@ import pytest
 from commands import reuse_stages
 
 import ugl
-from ugl.api.pipeline import RunResult
 from ugl.cli import main
-from ugl.cli.pipeline import _summary
+from ugl.cli.summaries import run_summary
 from ugl.config.loading import load_config
 from ugl.integrations.mlflow.registry import Registry
+from ugl.schema.run import RunResult
 
 
 def test_a_run_reports_its_result_on_stdout_and_its_progress_on_stderr(smoke_run):
@@ -27,7 +27,7 @@ def test_a_run_reports_its_result_on_stdout_and_its_progress_on_stderr(smoke_run
     assert result["scorer"]["valid_auc"] > 0.5 and result["scorer"]["test_auc"] > 0.5
     assert "==> Publish" in smoke_run.stderr
     assert "KFP" not in smoke_run.stderr and "Warning" not in smoke_run.stderr
-    table = _summary(RunResult(**result))
+    table = run_summary(RunResult(**result))
     assert f"{result['scorer']['test_auc']:.4f}" in table and result["report"] in table
 
 
@@ -109,10 +109,10 @@ def test_clean_keeps_the_newest_of_each_kind(home):
 
 
 def test_a_home_of_a_newer_format_is_refused(smoke_run, home, capsys):
-    assert (smoke_run.home / "format-version").read_text() == "1\n"
+    assert (smoke_run.home / "format-version").read_text() == "2\n"
     home.mkdir()
-    (home / "format-version").write_text("2\n")
-    for command in (["run"], ["lookup", "someone"], ["clean"], ["rollback"]):
+    (home / "format-version").write_text("3\n")
+    for command in (["run"], ["lookup", "someone"], ["clean"], ["rollback"], ["status"]):
         assert main(command) == 2
         assert "Upgrade ugl" in capsys.readouterr().err
     assert [path.name for path in home.iterdir()] == ["format-version"]

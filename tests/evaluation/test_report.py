@@ -11,11 +11,12 @@ import pyarrow.parquet as pq
 import pytest
 
 from ugl.config import Config
+from ugl.data.dataset import Dataset
 from ugl.data.examples.simulate import simulate
 from ugl.evaluation.metrics import auc
 from ugl.evaluation.report.charts import Axis
-from ugl.schema.evaluation import Evaluation
-from ugl.schema.results import SIMULATED, Manifest, ModelResult, Task
+from ugl.schema.evaluation import WITHOUT_PRETRAINING, Evaluation
+from ugl.schema.results import SIMULATED, Manifest, ModelResult, Task, TaskSplit
 from ugl.schema.validation import Check, Validation
 from ugl.steps.evaluate import evaluate
 
@@ -39,19 +40,24 @@ def run_evaluate(folder, task=CLICKS, skill=SKILL, winner="ugl", users=400):
         f"{split}_start": labels.filter(pc.field("split") == split)["ts"][0].as_py() for split in ("valid", "test")
     }
     as_of = events["ts"][-1].as_py() + timedelta(seconds=1)
-    Manifest(fingerprint="f00d", as_of=as_of, task=task, notes=[f"note {HOSTILE}"], **starts).write(folder)
+    Manifest(
+        fingerprint="f00d",
+        as_of=as_of,
+        tasks=[TaskSplit(name="default", definition=task, **starts)],
+        notes=[f"note {HOSTILE}"],
+    ).write(folder)
     Validation(checks=[Check(name="no gaps", passed=True, detail=HOSTILE)]).write(folder)
     (folder / "events").mkdir(exist_ok=True)
     pq.write_table(events, folder / "events" / "0.parquet")
-    pq.write_table(labels if task.has_item else labels.drop_columns("item_id"), folder / "labels.parquet")
+    pq.write_table(labels if task.has_item else labels.drop_columns("item_id"), folder / "labels-0.parquet")
 
     def scores(strength):
         return 1 / (1 + np.exp(2 - strength * labels["label"].to_numpy() - random.normal(size=len(labels))))
 
-    for name, strength in skill.items():
+    for name, strength in (skill | ({WITHOUT_PRETRAINING: 0.5} if "scratch" in skill else {})).items():
         ModelResult(
             name=name,
-            role={"trees": "baseline", "scorer": "scorer"}.get(name, "encoder"),
+            role={"trees": "baseline", "scorer": "scorer", WITHOUT_PRETRAINING: "ablation"}.get(name, "encoder"),
             valid_auc=None if strength is None else 0.5 + strength / 5,
             failure="the loss is not finite" if strength is None else None,
             curves={"loss": [(step, 1 / step) for step in range(1, 30)], "flat": [(0, 0.5)]},
@@ -59,10 +65,8 @@ def run_evaluate(folder, task=CLICKS, skill=SKILL, winner="ugl", users=400):
             winner=winner,
         ).write(folder / name)
         if strength is not None:
-            ablation = {"without_pretraining": scores(0.5)} if name == "scorer" and "scratch" in skill else {}
-            pq.write_table(pa.table({"score": scores(strength), **ablation}), folder / name / "scores.parquet")
-    rivals = [folder / name for name in skill if name != "scorer"]
-    evaluate(folder, folder, rivals, folder / "scorer", Config(), folder / "out")
+            pq.write_table(pa.table({"score": scores(strength)}), folder / name / "scores.parquet")
+    evaluate(Dataset(folder), Config(), folder, None, None, [folder], folder / "out")
     return Evaluation.read(folder / "out"), (folder / "out/report.html").read_text(encoding="utf-8")
 
 
@@ -75,7 +79,7 @@ def tags(page):
 
 def test_figures_come_from_the_test_rows_and_the_comparisons_follow_them(home, tmp_path):
     evaluation, page = run_evaluate(tmp_path)
-    labels = pq.read_table(tmp_path / "labels.parquet").to_pandas()
+    labels = pq.read_table(tmp_path / "labels-0.parquet").to_pandas()
     score, test = pq.read_table(tmp_path / "scorer/scores.parquet")["score"].to_numpy(), labels.split == "test"
     assert evaluation.scorer.test_auc == pytest.approx(auc(labels.label[test], score[test]))
     assert evaluation.decision.outcome == "first" and evaluation.scorer.test_user_auc > 0.8
@@ -118,9 +122,9 @@ def test_weak_evidence_is_named_at_the_top(home, tmp_path, task, words):
     assert "CTR" not in page
 
 
-def test_a_win_for_scratch_and_a_failed_candidate_are_told_as_they_are(home, tmp_path):
+def test_a_loss_to_scratch_and_a_failed_candidate_are_told_as_they_are(home, tmp_path):
     skill = {"ugl": None, "msdp": 0.2, "scratch": 1.5, "trees": 1.0, "scorer": 0.0}
-    evaluation, page = run_evaluate(tmp_path, Task(name="churn", kind="churn", has_item=False), skill, "scratch")
+    evaluation, page = run_evaluate(tmp_path, Task(name="churn", kind="churn", has_item=False), skill, "msdp")
     assert evaluation.comparisons[0].sentence.startswith("Pretraining (msdp) lost to the same network from scratch")
     assert evaluation.decision.outcome == "chance" and "Not promoted" in page
     assert "ugl failed: the loss is not finite" in page and "Head items" not in page

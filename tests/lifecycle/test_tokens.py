@@ -53,7 +53,7 @@ def plain_tokens(log, as_of, config):
 @pytest.mark.parametrize("config", [LifecycleConfig(), UNEVEN])
 @pytest.mark.parametrize("seed", range(12))
 def test_tokens_equal_a_plain_loop(seed, config, monkeypatch):
-    monkeypatch.setattr("ugl.lifecycle.tokens.SHARD_EVENTS", 50)
+    monkeypatch.setattr("ugl.lifecycle.tokens.BLOCK_EVENTS", 50)
     log, as_of = random_events(seed, size=1 + 40 * seed), instant(int(at(6.5 * seed)))
     tokens = [tuple(token.values()) for token in token_table(log, as_of, config).to_pylist()]
     assert tokens == plain_tokens(log, as_of, config)

@@ -7,15 +7,16 @@ import torch
 from planted import at, dataset, events, smoke, table
 
 from ugl.config import Config
-from ugl.data.dataset import Dataset
 from ugl.data.log import EventLog, Rows
-from ugl.features.matrix import Examples
-from ugl.models.adfm import Adfm
-from ugl.models.explanation import kept_behaviours
-from ugl.models.vocabulary import CodedLog, Vocabulary
-from ugl.schema.results import ModelResult
-from ugl.scoring.fold import Fold
-from ugl.scoring.networks import NeuralMember
+from ugl.encoding.vocabulary import CodedLog, Vocabulary
+from ugl.features.examples import Examples
+from ugl.models.adfm import Adfm, AdfmInput, Attention, Memory, top_k
+from ugl.models.devices import segments_on
+from ugl.schema.time import micros
+from ugl.scoring.batches import network_input
+from ugl.scoring.explanation import kept_behaviours
+from ugl.scoring.networks import Fit
+from ugl.scoring.training_set import TrainingSet
 from ugl.training.pretraining import pretrain_encoder
 
 USERS, NOISE, KEEP = 6000, 40, 4
@@ -35,10 +36,13 @@ def planted(tmp_path_factory):
     part = np.digitize(user, [0.7 * USERS, 0.9 * USERS])
     split = np.array(["train", "valid", "test"])[part]
     labels = table(user, 40 + 10 * part, item_id=["ad0", "ad1"], label=(taste == [0, 1]).astype(int), split=split)
-    return dataset(tmp_path_factory.mktemp("planted"), Config(), log, labels)
+    folder = tmp_path_factory.mktemp("planted")
+    rows = TrainingSet(dataset(folder, Config(), log, labels), folder / "examples")
+    rows.build(Config(scorer={"members": ["adfm"]}))
+    return rows
 
 
-def fitted(folder, **settings):
+def fitted(rows, **settings):
     settings = {
         "keep": KEEP,
         "steps": 240,
@@ -47,17 +51,18 @@ def fitted(folder, **settings):
         "batch_size": 64,
         "counts": False,
     } | settings
-    fold = Fold(Dataset(folder), smoke(adfm=settings, encoder={"width": 4, "max_tokens": 1}))
-    encoder = pretrain_encoder(fold.log, fold.cutoff, None, fold.config, "scratch")[0]
-    member, result = NeuralMember.fit("adfm", encoder, fold, ModelResult(name="adfm", role="downstream"))
-    kept = kept_behaviours(member.network, encoder.coded(fold.log), fold.examples.rows[fold.valid]).to_pylist()
+    config = smoke(adfm=settings, encoder={"width": 4, "max_tokens": 1})
+    encoder = pretrain_encoder(rows.log, micros(rows.data.task.valid_start), None, config, "scratch")[0]
+    fit = Fit("adfm", encoder, rows, rows.train)
+    progress = fit.run(valid=rows.valid)
+    kept = kept_behaviours(fit.member.network, fit.coded, fit.inputs.rows[rows.valid]).to_pylist()
     assert {text.count(";") for text in kept} == {KEEP - 1}
-    return np.mean(["signal" in text for text in kept]) / (2 / 3), max(auc for _, auc in result.curves["valid_auc"])
+    return np.mean(["signal" in text for text in kept]) / (2 / 3), max(auc for _, auc in progress.valid_auc)
 
 
 def test_the_kept_set_holds_the_planted_signal_far_above_chance(planted):
     held, auc = fitted(planted)
-    assert held > 6 * KEEP / NOISE and auc > 0.72
+    assert held > 0.9 and auc > 0.95
 
 
 @pytest.mark.parametrize("selection", ["latest", "random"])
@@ -94,7 +99,7 @@ def test_the_selector_and_the_extractors_take_turns():
 def test_rows_without_history_or_leftovers_have_a_finite_loss():
     network, coded = untrained(events(1, [5, 6]))
     for step in range(4):
-        loss = network.loss(coded, examples([0, 0], [1, 9]), torch.tensor([0.0, 1.0]), step, np.random.default_rng(0))
+        loss = network.loss(*network_input(network, coded, examples([0, 0], [1, 9])), torch.tensor([0.0, 1.0]), step)
         assert loss.isfinite()
 
 
@@ -102,10 +107,40 @@ def test_histories_of_fifty_thousand_events_take_bounded_memory():
     rng = np.random.default_rng(0)
     network, coded = untrained(events(1, rng.uniform(0, 300, 50_000), item=rng.integers(20_000, size=50_000)))
     batch = examples([0] * 64, np.linspace(290, 301, 64))
-    network.predict(coded, batch[:1])
+    network(*network_input(network, coded, batch[:1]))
     tracemalloc.start()
-    loss = network.loss(coded, batch, torch.ones(64), 3, rng)
+    rows, histories = network_input(network, coded, batch)
+    loss = network.loss(rows, histories, torch.ones(64), 3)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert loss.isfinite() and peak < 20e6
-    assert len(network.select(coded, batch.rows)[0].segment) == 64 * network.config.max_groups
+    assert len(histories.long.codes) == 64 * network.config.max_groups
+
+
+@pytest.mark.parametrize("most", [1, 3, 20])
+def test_the_highest_keys_are_those_of_a_stable_sort(most):
+    rng = np.random.default_rng(most)
+    offsets = np.r_[0, rng.integers(0, 30, 50).cumsum()]
+    key = rng.integers(6, size=offsets[-1])
+    expected = [np.argsort(-part, kind="stable").argsort() < most for part in np.split(key, offsets[1:-1])]
+    found = top_k(torch.tensor(key), segments_on(offsets, torch.device("cpu")), most)
+    np.testing.assert_array_equal(found, np.concatenate(expected))
+
+
+def test_attention_equals_a_loop_over_candidates():
+    rng, _ = np.random.default_rng(0), torch.manual_seed(0)
+    offsets, sequence = np.r_[0, 0, rng.integers(0, 40, 8).cumsum()], np.r_[0, rng.integers(9, size=20)]
+    vectors, candidates, attention = torch.randn(offsets[-1], 16), torch.randn(21, 16), Attention(16)
+    value, own = torch.randint(-1, 4, (offsets[-1],)), torch.randint(-1, 4, (21,))
+    expected = []
+    for candidate, wanted, part in zip(
+        candidates, own, map(slice, offsets[sequence], offsets[sequence + 1]), strict=True
+    ):
+        same = ((value[part] == wanted) & (wanted >= 0)).float()[:, None]
+        products = (attention.key(vectors[part]) * attention.query(candidate)).view(-1, 2, 8).sum(2)
+        weights = torch.cat([products + same * attention.same_bonus, attention.nothing[None]]).softmax(0)[:-1]
+        interest = (weights[..., None] * vectors[part].view(-1, 2, 8)).sum(0).flatten()
+        expected.append(torch.cat([interest, interest * candidate, 4 * (weights * same).sum(0)]))
+    memory = Memory(vectors, value, segments_on(offsets, torch.device("cpu")))
+    found = attention(memory, candidates, AdfmInput(None, None, torch.tensor(sequence)[:, None], own[:, None]))
+    torch.testing.assert_close(found, torch.stack(expected), atol=1e-4, rtol=1e-4)

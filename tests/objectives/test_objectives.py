@@ -8,9 +8,9 @@ import ugl
 from ugl.config.objectives import OBJECTIVES
 from ugl.config.objectives import TERMS as TERM_NAMES
 from ugl.data.log import EventLog, Rows
-from ugl.models.batch import ITEM_FIELD, KIND_FIELD, TokenBatch
+from ugl.encoding.batch import ITEM_FIELD, KIND_FIELD, TokenBatch
+from ugl.encoding.vocabulary import FIRST_KIND, CodedLog, Vocabulary
 from ugl.models.encoder import Encoder
-from ugl.models.vocabulary import FIRST_KIND, CodedLog, Vocabulary
 from ugl.objectives.corpus import Corpus
 from ugl.objectives.masking import Masker
 from ugl.objectives.objective import Objective
@@ -79,7 +79,7 @@ def test_the_window_prompt_moves_the_prediction_toward_the_truth():
     encoder = Encoder(corpus.coded.vocabulary.size, corpus.coded.config.encoder)
     objective = Objective(corpus, encoder, {PromptedOccurrence: 1})
     train(Job(objective, lambda _, rng, part: objective(rng)), Plan("test", 0, 120, 0.01))
-    users = torch.tensor(encoder.embed(corpus.coded, Rows(np.array([0]), at([101]))))
+    users = encoder(TokenBatch.of(corpus.coded, Rows(np.array([0]), at([101]))).on(torch.device("cpu"))).users
     short, long = objective.terms[0].logits(users, np.array([[3, 28]]) * DAY)[0, :, 0].sigmoid().tolist()
     assert short < 0.2 and long > 0.8
 

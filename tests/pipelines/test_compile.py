@@ -10,7 +10,7 @@ from kfp.components import load_component_from_file
 
 import ugl
 from ugl.cli import main
-from ugl.components.stage import resolve_config
+from ugl.components.parameters import check_shape, resolve_config
 from ugl.pipelines.compiling import COMPONENTS
 from ugl.pipelines.deployment import Deployment
 
@@ -47,15 +47,39 @@ def test_each_candidate_is_a_branch_behind_validation(compiled):
     names = ["ugl", "msdp", "ugl+msdp", "scratch", "bert4rec", "ptum"]
     spec, _ = compiled(config={"candidates": names})
     tasks = tasks_by_title(spec)
-    for name in names:
-        assert upstream(spec, tasks[f"Fine-tune {name}"]) == {"Ingest", "Validate", f"Pretrain {name}"}
+    for name in set(names) - {"scratch"}:
+        assert upstream(spec, tasks[f"Pretrain {name}"]) == {"Ingest", "Validate"}
+        assert {f"Pretrain {name}", f"Probe {name}"} < upstream(spec, tasks["Refit the winner"])
     assert upstream(spec, tasks["Publish"]) == tasks.keys() - {"Publish"}
     assert all("Validate" in upstream(spec, tasks[title]) for title in tasks.keys() - {"Ingest", "Validate"})
 
 
+def test_each_task_has_one_feature_matrix_and_shares_the_encoder(compiled):
+    spec, _ = compiled(config={"tasks": {"churn": None, "buys": {"kind": "conversion"}}})
+    tasks = tasks_by_title(spec)
+    for name in ("churn", "buys"):
+        assert upstream(spec, tasks[f"Trees: {name}"]) == {"Ingest", "Validate", f"Examples: {name}"}
+        before = upstream(spec, tasks[f"Evaluate: {name}"])
+        assert {title for title in before if title.startswith("Examples")} == {f"Examples: {name}"}
+        assert "Refit the winner" in before
+    assert upstream(spec, tasks["Publish"]) == tasks.keys() - {"Publish"}
+
+
+def test_a_pipeline_for_a_registered_encoder_has_no_pretraining(tmp_path):
+    assert main(["compile", "--encoder=champion", "--task=spend", f"--out={tmp_path}/out.yaml"]) == 0
+    spec, _ = yaml.load_all((tmp_path / "out.yaml").read_text(), yaml.CSafeLoader)
+    form = {name: field["defaultValue"] for name, field in spec["root"]["inputDefinitions"]["parameters"].items()}
+    assert (form["encoder"], form["task"]) == ("champion", "spend")
+    assert not [title for title in tasks_by_title(spec) if title.startswith(("Pretrain", "Probe", "Refit", "Judge"))]
+    assert main(["compile", "--encoder=best", f"--out={tmp_path}/out.yaml"]) == 2
+
+
 @pytest.mark.parametrize(
     ("pipeline", "form"),
-    [("training", {"events", "labels", "items", "users", "config"}), ("refresh", {"events", "as_of", "config"})],
+    [
+        ("training", {"events", "labels", "items", "users", "config", "task", "encoder"}),
+        ("refresh", {"events", "as_of", "config"}),
+    ],
 )
 def test_the_form_has_defaults_and_nothing_is_cached_installed_or_previewed(compiled, pipeline, form):
     spec, _ = compiled(pipeline=pipeline)
@@ -110,3 +134,7 @@ def test_a_run_form_cannot_ask_for_branches_that_were_not_compiled():
     assert resolve_config('{"seed": 3}', ["msdp"]) == ugl.Config(seed=3, candidates=("msdp",))
     with pytest.raises(ugl.InputError, match="ugl compile --config"):
         resolve_config('{"candidates": ["ugl"]}', ["msdp"])
+    with pytest.raises(ugl.InputError, match="number of tasks in this pipeline is 1"):
+        check_shape(["a", "b"], tasks=1, encoder="", pretrains=True)
+    with pytest.raises(ugl.InputError, match="cannot pretrain"):
+        check_shape(["a"], tasks=1, encoder="", pretrains=False)

@@ -23,13 +23,20 @@ def api():
 def sync(api, tmp_path, capsys):
     """Does what the GitOps Job does. Returns the result, or else the exit code and the message."""
 
-    def run(seed=0, image="ugl@sha256:a", events="s3://logs/events/", host=api.url, **deployment):
+    def run(seed=0, image="ugl@sha256:a", events="s3://logs/events/", host=api.url, options=(), **deployment):
         config = {"seed": seed, "candidates": ["ugl"], "input": {"events": events}}
         files = {"config": config, "deployment": {"schedules": SCHEDULES} | deployment}
         for name, content in files.items():
             (tmp_path / name).write_text(json.dumps(content))
         code = main(
-            ["submit", "--json", f"--host={host}", f"--image={image}", *(f"--{n}={tmp_path / n}" for n in files)]
+            [
+                "submit",
+                "--json",
+                *options,
+                f"--host={host}",
+                f"--image={image}",
+                *(f"--{n}={tmp_path / n}" for n in files),
+            ]
         )
         out, err = capsys.readouterr()
         return (code, err) if code else json.loads(out)
@@ -78,6 +85,16 @@ def test_only_the_config_the_image_or_the_counter_starts_a_run(api, sync):
     assert crons(api) == ["0 0 4 * * *"]
     newest = api.stored["pipeline_versions"][-1]["pipeline_version_id"]
     assert enabled(api)[0]["pipeline_version_reference"]["pipeline_version_id"] == newest
+
+
+def test_a_task_and_an_encoder_reach_the_run_and_its_schedule(api, sync):
+    sync()
+    options = ["--task=spend", "--encoder=champion"]
+    assert [sync(options=options)["started"] for _ in range(2)] == [True, False]
+    version = api.stored["runs"][-1]["pipeline_version_reference"]
+    form = api.find("pipeline_versions", version["pipeline_version_id"])["pipeline_spec"]["root"]["inputDefinitions"]
+    assert [form["parameters"][name]["defaultValue"] for name in ("task", "encoder")] == ["spend", "champion"]
+    assert version in [schedule["pipeline_version_reference"] for schedule in enabled(api)]
 
 
 def test_schedules_changed_by_hand_are_put_right(api, sync):

@@ -14,26 +14,25 @@ import pyarrow.parquet as pq
 import pytest
 import ray
 import torch
-from planted import dataset, smoke
+from planted import Stages, dataset, smoke
 from ray_cluster import SETTINGS, ray_cluster
 
 import ugl
-from ugl.data.dataset import Dataset
 from ugl.data.examples.simulate import simulate
 from ugl.data.shards import partition
+from ugl.encoding.user_encoder import UserEncoder
 from ugl.lifecycle.profile import profile_table
-from ugl.models.user_encoder import UserEncoder
-from ugl.schema.results import ModelResult
+from ugl.scoring.members import Fitted
 from ugl.steps.features import FEATURES_FILE, features
-from ugl.steps.finetune import finetune
 from ugl.steps.preflight import preflight
-from ugl.steps.pretrain import pretrain
 from ugl.training import loop
 from ugl.training.distributed import train_anywhere
 from ugl.training.loop import DivergedError, Job, Plan
 
 LOG = simulate(users=1500, days=90)
-CONFIG = smoke(pretrain={"steps": 40}, finetune={"steps": 150})
+CONFIG = smoke(
+    candidates=["ugl+msdp"], scorer={"members": ["encoder"]}, pretrain={"steps": 40}, finetune={"steps": 150}
+)
 
 
 @pytest.fixture(scope="module")
@@ -54,10 +53,12 @@ def local(tmp_path_factory):
     folder = tmp_path_factory.mktemp("local")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(partition, "SHARD_EVENTS", 16_000)
-        data = dataset(folder, CONFIG, LOG.events, LOG.labels, LOG.items)
-        pretrain(data, CONFIG, "ugl+msdp", folder / "pretrained")
-        finetune(data, CONFIG, folder / "pretrained", folder / "tuned")
-        yield Dataset(data)
+        yield tuned(folder)
+
+
+def tuned(folder):
+    stages = ("ingest", "pretrain", "probe", "choose", "examples", "finetune")
+    return Stages(folder, CONFIG, LOG.events, LOG.labels, LOG.items, only=stages)
 
 
 def killing_a_node_at(marker, cluster, work):
@@ -73,13 +74,13 @@ def killing_a_node_at(marker, cluster, work):
 
 
 def test_shards_features_and_vectors_equal_the_local_ones_exactly(local, on_ray, cluster, tmp_path):
-    embed = partial(UserEncoder.load(local.folder.parent / "tuned/encoder").embed, as_of=local.manifest.as_of)
-    features(local.folder, CONFIG, tmp_path / "here")
-    vectors = pa.concat_tables(local.log.map(embed))
+    embed = partial(UserEncoder.load(local.chosen / "encoder").embed, as_of=local.data.manifest.as_of)
+    features(local.data, CONFIG, tmp_path / "here")
+    vectors = pa.concat_tables(local.data.log.map(embed))
     on_ray()
-    data = Dataset(dataset(tmp_path, CONFIG, LOG.events, LOG.labels, LOG.items))
-    features(data.folder, CONFIG, tmp_path / "there")
-    assert data.manifest == local.manifest and len(data.log.parts) == len(local.log.parts) > 2
+    data = dataset(tmp_path, CONFIG, LOG.events, LOG.labels, LOG.items)
+    features(data, CONFIG, tmp_path / "there")
+    assert data.manifest == local.data.manifest and len(data.log.parts) == len(local.data.log.parts) > 2
     assert pq.read_table(tmp_path / "there" / FEATURES_FILE) == pq.read_table(tmp_path / "here" / FEATURES_FILE)
     assert pa.concat_tables(data.log.map(embed))["embedding"].to_pylist() == vectors["embedding"].to_pylist()
     assert not list(Path(cluster.env["UGL_RAY_STORAGE"]).iterdir())
@@ -102,9 +103,7 @@ def test_more_trainers_than_cores_are_refused_before_any_work(on_ray, monkeypatc
 
 def test_two_workers_reach_the_auc_of_one(local, on_ray, tmp_path):
     on_ray()
-    pretrain(local.folder, CONFIG, "ugl+msdp", tmp_path / "pretrained")
-    finetune(local.folder, CONFIG, tmp_path / "pretrained", tmp_path / "tuned")
-    one, two = (ModelResult.read(folder / "tuned") for folder in (local.folder.parent, tmp_path))
+    one, two = (Fitted(stages.networks / "encoder").result for stages in (local, tuned(tmp_path)))
     assert one.valid_auc > 0.6 and two.valid_auc == pytest.approx(one.valid_auc, abs=0.015)
     assert two.curves["train_loss"] != one.curves["train_loss"]
 
@@ -120,9 +119,9 @@ def test_features_survive_a_killed_node(local, on_ray, cluster, tmp_path):
             time.sleep(0.1)
         return profile_table(events, as_of, ugl.Config().lifecycle)
 
-    expected = pa.concat_tables(local.log.map(profiles))
+    expected = pa.concat_tables(local.data.log.map(profiles))
     on_ray()
-    assert killing_a_node_at(marker, cluster, lambda: pa.concat_tables(local.log.map(profiles))) == expected
+    assert killing_a_node_at(marker, cluster, lambda: pa.concat_tables(local.data.log.map(profiles))) == expected
 
 
 def regression(marker=None):

@@ -8,28 +8,31 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 import torch
-from planted import dataset, scores, smoke, train
+from planted import Stages, smoke
 
-from ugl.data.dataset import Dataset
+import ugl
 from ugl.data.examples.simulate import simulate
-from ugl.data.tables import decoded
+from ugl.data.shards.shard import decoded
+from ugl.encoding.user_encoder import UserEncoder
 from ugl.evaluation.metrics import auc
-from ugl.evaluation.tournament import choose_winner
-from ugl.models.user_encoder import UserEncoder
+from ugl.evaluation.tournament import leader
+from ugl.pipelines.worker import run_task
+from ugl.runtime.digest import digest
 from ugl.schema.errors import InputError, UglError
-from ugl.schema.results import ModelResult
+from ugl.schema.results import ModelResult, Results
+from ugl.scoring.members import Fitted
+from ugl.scoring.networks import NeuralMember
 from ugl.scoring.scorer import Scorer
 from ugl.steps.finetune import finetune
-from ugl.steps.pretrain import pretrain
 from ugl.training import loop
 
+ENCODER_STAGES = ("ingest", "pretrain", "probe", "choose")
 
-class Run:
+
+class Run(Stages):
     def __init__(self, folder, *tables, config=None):
-        self.folder, self.result = folder, train(folder, config or smoke(), *tables)
-        self.data, self.scores = Dataset(folder / "dataset"), scores(folder / "scorer")
+        super().__init__(folder, config or smoke(), *tables)
         self.events = decoded(self.data.read_events())
-        self.scorer = Scorer.load(folder / "scorer" / "scorer")
         self.is_test = pc.equal(self.data.labels["split"], "test").to_numpy()
         self.test = self.data.labels.filter(self.is_test)
 
@@ -87,7 +90,7 @@ def test_the_same_seed_gives_the_same_result_whatever_the_row_order(run, tmp_pat
 def test_events_at_or_after_a_time_change_nothing_as_of_it(run, quantile):
     moment = run.events["ts"].sort()[int(quantile * len(run.events))].as_py()
     rows = with_column(run.test, "ts", [moment] * len(run.test))
-    encoder = UserEncoder.load(run.folder / "scorer" / "encoder")
+    encoder = UserEncoder.load(run.chosen / "encoder")
     for other in (rewritten_from(run.events, moment), run.events.filter(pc.field("ts") < moment)):
         np.testing.assert_array_equal(run.scorer.score(other, rows), run.scorer.score(run.events, rows))
         assert encoder.embed(other, moment) == encoder.embed(run.events, moment)
@@ -134,58 +137,81 @@ def test_extra_columns_are_used_and_giveaways_are_left_out(run, tmp_path):
 def test_training_resumes_from_its_checkpoint_to_the_same_weights(run, tmp_path, monkeypatch):
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
     monkeypatch.setattr(loop, "READ_EVERY", 1)
-    adamw, calls = loop.adamw, []
+    step, calls, stops = torch.optim.AdamW.step, [], []
 
-    def interrupted(*arguments, **settings):
+    def interrupted(optimiser):
         calls.append(None)
-        if len(calls) == 7:
+        if len(calls) in stops:
             raise KeyboardInterrupt
-        adamw(*arguments, **settings)
+        step(optimiser)
 
-    monkeypatch.setattr(loop, "adamw", interrupted)
-    arguments = run.data.folder, smoke(), run.folder / "pretrained-ugl+msdp", tmp_path / "out", tmp_path / "checkpoints"
-    with pytest.raises(KeyboardInterrupt):
-        finetune(*arguments)
-    finetune(*arguments)
-    assert len(calls) == ModelResult.read(tmp_path / "out").curves["train_loss"][-1][0] + 1
-    np.testing.assert_array_equal(scores(tmp_path / "out"), scores(run.folder / "ugl+msdp"))
+    monkeypatch.setattr(torch.optim.AdamW, "step", interrupted)
+    inputs = run.data, smoke(scorer={"members": ["encoder"]}), run.examples, run.chosen
+    finetune(*inputs, tmp_path / "whole")
+    steps = len(calls)
+    calls.clear()
+    stops += [7, steps]  # in the first fit, and near the end of the refit
+    for _ in stops:
+        with pytest.raises(KeyboardInterrupt):
+            finetune(*inputs, tmp_path / "out", tmp_path / "checkpoints")
+    finetune(*inputs, tmp_path / "out", tmp_path / "checkpoints")
+    assert len(calls) == steps + len(stops)
+    np.testing.assert_array_equal(Fitted(tmp_path / "out/encoder").scores, Fitted(run.networks / "encoder").scores)
 
 
 def test_a_loss_that_is_not_finite_fails_that_candidate_alone(run, tmp_path):
-    config = smoke(pretrain={"steps": 5, "learning_rate": 1e30})
-    pretrain(run.data.folder, config, "ugl", tmp_path / "pretrained")
-    finetune(run.data.folder, config, tmp_path / "pretrained", tmp_path / "ugl")
-    failed = ModelResult.read(tmp_path / "ugl")
-    assert "not finite" in failed.failure
-    assert choose_winner([failed, ModelResult.read(run.folder / "scratch")]).name == "scratch"
+    objectives = {"broken": {"consistency": 1e39}}
+    config = smoke(candidates=["broken", "ugl"], objectives=objectives)
+    stages = Stages(tmp_path / "one", config, run.events, only=ENCODER_STAGES)
+    failed, other = Results.read(stages.chosen).models
+    assert "not finite" in failed.failure and not other.failure
+    assert UserEncoder.load(stages.chosen / "encoder").info.candidate == "ugl"
     with pytest.raises(UglError, match="Every candidate failed"):
-        choose_winner([failed])
+        Stages(tmp_path / "all", smoke(candidates=["broken"], objectives=objectives), run.events, only=ENCODER_STAGES)
 
 
 def test_a_frozen_encoder_is_judged_on_side_tasks(run, tmp_path):
     tasks = [{"kind": "churn", "horizon_days": 5}, {"kind": "category", "horizon_days": 5}]
-    config = smoke(task={"side_tasks": tasks}, finetune={"steps": 150, "epochs": 1, "frozen": True})
-    data = dataset(tmp_path, config, run.events, run.data.labels, run.data.items)
-    pretrain(data, config, "msdp", tmp_path / "pretrained")
-    finetune(data, config, tmp_path / "pretrained", tmp_path / "msdp")
-    aucs = ModelResult.read(tmp_path / "msdp").side_task_auc
+    config = smoke(candidates=["msdp"], task={"side_tasks": tasks}, finetune={"steps": 150})
+    stages = Stages(tmp_path, config, run.events, run.data.labels, run.data.items, only=ENCODER_STAGES)
+    aucs = Results.read(stages.chosen).models[0].side_task_auc
     assert aucs.keys() == {"churn_5d", "category_5d"} and aucs["category_5d"] > 0.7
 
 
 def test_side_tasks_count_toward_the_winner():
-    narrow = ModelResult(name="a", role="encoder", valid_auc=0.81, side_task_auc={"churn": 0.6})
-    broad = ModelResult(name="b", role="encoder", valid_auc=0.80, side_task_auc={"churn": 0.7})
-    assert choose_winner([narrow, broad, ModelResult(name="trees", role="baseline", valid_auc=0.9)]) == broad
+    narrow = ModelResult(name="a", role="encoder", probe_auc=0.81, side_task_auc={"churn": 0.6})
+    broad = ModelResult(name="b", role="encoder", probe_auc=0.80, side_task_auc={"churn": 0.7})
+    assert leader([narrow, broad, ModelResult(name="c", role="encoder", probe_auc=0.9, failure="no")]) == broad
 
 
 def test_only_an_unfrozen_encoder_changes(run, tmp_path):
-    pretrained = UserEncoder.load(run.folder / "pretrained-scratch" / "encoder").network.state_dict()
+    encoder = UserEncoder.load(run.chosen / "encoder")
+    pretrained = encoder.network.state_dict()
     for frozen in (True, False):
-        config = smoke(finetune={"steps": 5, "frozen": frozen})
-        pretrain(run.data.folder, config, "scratch", tmp_path / "pretrained")
-        finetune(run.data.folder, config, tmp_path / "pretrained", tmp_path / "out")
-        fitted = UserEncoder.load(tmp_path / "out" / "encoder").network.state_dict()
+        config = smoke(finetune={"steps": 5, "frozen": frozen}, scorer={"members": ["encoder"]})
+        finetune(run.data, config, run.examples, run.chosen, tmp_path)
+        member = NeuralMember.load("encoder", encoder, run.scorer.spec, Fitted(tmp_path / "encoder").bundle_files)
+        fitted = member.network.encoder.state_dict()
         assert all(torch.equal(fitted[name], pretrained[name]) for name in fitted) == frozen
+
+
+def test_no_stage_writes_into_its_inputs(run, tmp_path, monkeypatch):
+    finished = {}
+
+    def run_and_record(command):
+        run_task(command)
+        for output in tmp_path.glob("ugl-training-*/*/*"):
+            assert finished.setdefault(output, digest(output)) == digest(output), output
+
+    monkeypatch.setattr("ugl.pipelines.processes.run_task", run_and_record)
+    Run(tmp_path, run.events, run.data.labels, run.data.items)
+    assert len(finished) > 10
+
+
+def test_a_bundle_records_its_task_its_encoder_and_the_package(run):
+    info = run.scorer.info
+    assert (info.task_name, info.ugl_version, info.format_version) == ("default", ugl.__version__, 3)
+    assert info.encoder_sha256 == digest(run.chosen / "encoder") and info.encoder_cutoff <= info.cutoff
 
 
 @pytest.mark.parametrize(
@@ -194,11 +220,11 @@ def test_only_an_unfrozen_encoder_changes(run, tmp_path):
         ("member-adfm.safetensors", "", "damaged: member-adfm"),
         ("similarity.safetensors", None, "damaged"),
         ("bundle.json", "{", "damaged"),
-        ("bundle.json", json.dumps({"format_version": 3}), "format 3.*Upgrade"),
+        ("bundle.json", json.dumps({"format_version": 4}), "format 4.*Upgrade"),
     ],
 )
 def test_a_damaged_or_newer_bundle_is_refused(run, tmp_path, file, content, phrase):
-    path = shutil.copytree(run.folder / "scorer" / "scorer", tmp_path / "bundle") / file
+    path = shutil.copytree(run.bundle, tmp_path / "bundle") / file
     path.unlink() if content is None else path.write_text(content)
     with pytest.raises(InputError, match=phrase):
         Scorer.load(path.parent)

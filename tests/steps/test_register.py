@@ -14,13 +14,18 @@ from services import mlflow_server
 import ugl
 from ugl.config import Config
 from ugl.config.inputs import InputConfig
+from ugl.config.loading import load_config
 from ugl.data.dataset import Dataset
+from ugl.encoding.bundle import BundleInfo
 from ugl.integrations.mlflow.registry import Registry
-from ugl.models.bundle import BundleInfo
 from ugl.schema.evaluation import Evaluation, Registration
-from ugl.schema.results import Manifest, ModelResult
+from ugl.schema.models import ENCODER, Model
+from ugl.schema.results import Manifest
 from ugl.steps.evaluate import evaluate
 from ugl.steps.register import register
+from ugl.steps.scorer import BUNDLE
+
+SCORER = Model("default")
 
 
 @dataclass
@@ -30,33 +35,33 @@ class Stages:
     folder: Path
     config: Config
 
-    @property
-    def rivals(self):
-        return sorted(self.folder.glob("rival-*"))
-
     def evaluate(self):
-        dataset = self.folder / "dataset"
-        evaluate(dataset, dataset, self.rivals, self.folder / "scorer", self.config, self.folder / "evaluation")
-        return Evaluation.read(self.folder / "evaluation")
+        folder, data = self.folder, Dataset(self.folder / "dataset")
+        fitted = [folder / name for name in ("Scorer", "Networks", "Control", "Trees")]
+        evaluate(
+            data, self.config, folder / "Validate", self.chosen, folder / "judgement", fitted, folder / "evaluation"
+        )
+        return Evaluation.read(folder / "evaluation")
 
     def register(self):
-        dataset, scorer, evaluation = (self.folder / name for name in ("dataset", "scorer", "evaluation"))
-        register(dataset, self.rivals, scorer, evaluation, self.config, self.folder / "registration")
-        return Registration.read(self.folder / "registration")
+        folder, data = self.folder, Dataset(self.folder / "dataset")
+        register(
+            data, self.config, self.chosen, folder / "Scorer", folder / "evaluation", None, folder / "registration"
+        )
+        return Registration.read(folder / "registration").scorers["default"]
+
+    @property
+    def chosen(self):
+        return self.folder / "Refit-the-winner"
 
 
 @pytest.fixture
 def stages(smoke_run, home, tmp_path):
-    def find(name):
-        return [path.parent for path in smoke_run.home.rglob(name)]
-
-    shutil.copytree(find("manifest.json")[0], tmp_path / "dataset")
-    shutil.copy(find("validation.json")[0] / "validation.json", tmp_path / "dataset")
-    for name, folder in {ModelResult.read(folder).name: folder for folder in find("result.json")}.items():
-        role = ModelResult.read(folder).role
-        if role == "scorer" or (folder / "scores.parquet").exists():
-            shutil.copytree(folder, tmp_path / ("scorer" if role == "scorer" else f"rival-{name}"))
-    stages = Stages(tmp_path, BundleInfo.read(tmp_path / "scorer/scorer").config)
+    shutil.copytree(next(smoke_run.home.glob("runs/*/*/ingest/dataset")), tmp_path / "dataset")
+    shutil.copytree(next(smoke_run.home.glob("runs/*/*/judge/judgement")), tmp_path / "judgement")
+    for output in smoke_run.home.glob("stages/*/*/out"):
+        shutil.copytree(output, tmp_path / output.parent.name)
+    stages = Stages(tmp_path, load_config("smoke"))
     stages.evaluate()
     return stages
 
@@ -103,7 +108,7 @@ def test_an_interrupted_step_is_completed_by_its_retry(stages, monkeypatch, call
         patch.setattr(MlflowClient, call, then_die)
         stages.register()
     assert stages.register() == stages.register()
-    assert (Registry().versions(), Registry().champion()) == ([1], None)
+    assert [len(Registry().versions(model)) for model in (ENCODER, SCORER)] == [1, 1] and not Registry().champion()
     assert [run.info.status for run in all_runs()] == ["FINISHED"] * len(stages.evaluate().models)
 
 
@@ -113,7 +118,7 @@ def test_a_server_gets_no_secret_and_its_models_are_downloaded_once(stages, smok
     with mlflow_server(tmp_path / "server") as server:
         monkeypatch.setenv("MLFLOW_TRACKING_URI", server.url.replace("//", "//me:hunter2@"))
         registration = stages.register()
-        Registry().set_champion(registration.version)
+        Registry().set_champion(ENCODER, 1)
         vectors = ugl.embed(smoke_run.data / "events.parquet")
         stored = {path: path.read_bytes() for path in (tmp_path / "server").rglob("*") if path.is_file()}
         shutil.rmtree(tmp_path / "server/artifacts")
@@ -129,16 +134,16 @@ def test_the_champion_is_rescored_so_its_twin_ties_and_an_oracle_wins(crowned):
     assert (tie.outcome, tie.champion) == ("tie", 1) and tie.difference.value == pytest.approx(0, abs=1e-4)
 
     labels = Dataset(crowned.folder / "dataset").labels["label"].to_numpy()
-    pq.write_table(pa.table({"score": 0.1 + 0.8 * labels}), crowned.folder / "scorer/scores.parquet")
+    pq.write_table(pa.table({"score": 0.1 + 0.8 * labels}), crowned.folder / "Scorer/scorer/scores.parquet")
     assert crowned.evaluate().decision.outcome == "win"
 
 
 @pytest.mark.parametrize("days", [5, 500])
 def test_only_rows_from_the_champions_cutoff_on_are_compared(stages, days):
-    info = BundleInfo.read(stages.folder / "scorer/scorer")
+    info = BundleInfo.read(stages.folder / "Scorer" / BUNDLE)
     info.cutoff += timedelta(days=days)
-    info.write(stages.folder / "scorer/scorer")
-    Registry().set_champion(stages.register().version)
+    info.write(stages.folder / "Scorer" / BUNDLE)
+    Registry().set_champion(SCORER, stages.register().version)
     unseen = sum(ts >= info.cutoff for ts in Dataset(stages.folder / "dataset").labels["ts"].to_pylist())
     decision = stages.evaluate().decision
     assert (decision.outcome, f" {unseen:,} rows" in decision.sentence) == (
@@ -148,7 +153,7 @@ def test_only_rows_from_the_champions_cutoff_on_are_compared(stages, days):
 
 def test_a_champion_of_another_task_is_kept(crowned):
     manifest = Manifest.read(crowned.folder / "dataset")
-    manifest.task.horizon_days = 3
+    manifest.tasks[0].definition.horizon_days = 3
     manifest.write(crowned.folder / "dataset")
     assert crowned.evaluate().decision.outcome == "other_task"
 

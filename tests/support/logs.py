@@ -10,8 +10,9 @@ import pandas as pd
 
 from ugl.cli import main
 from ugl.config.loading import load_config
+from ugl.data.building import build_dataset
 from ugl.data.dataset import Dataset
-from ugl.steps.ingest import build_dataset
+from ugl.data.sources import Sources
 
 HEADER = ("user_id", "action", "item_id", "ts")
 ROWS = [
@@ -62,7 +63,8 @@ def tokens(events, *options):
 
 def ingest(parent, events, labels=None, items=None, **config):
     dataset = Dataset(tempfile.mkdtemp(dir=parent))
-    build_dataset(events, labels, items, None, load_config(config), dataset.folder)
+    settings = load_config(config)
+    build_dataset(Sources.of(events, labels, items, None, settings), settings, dataset)
     return dataset
 
 

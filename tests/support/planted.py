@@ -1,6 +1,7 @@
 """Small logs with known structure, and the training stages run in this process."""
 
 from datetime import UTC, datetime
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -8,15 +9,15 @@ import pyarrow.parquet as pq
 
 from ugl.config import Config
 from ugl.config.presets import PRESETS
-from ugl.schema.results import ModelResult
+from ugl.data.building import build_dataset
+from ugl.data.dataset import Dataset
+from ugl.data.sources import Sources
+from ugl.pipelines.in_process import FITTING, run_in_process
 from ugl.schema.tables import TIME
 from ugl.schema.time import DAY, micros
-from ugl.steps.adfm import adfm
-from ugl.steps.baselines import baselines
-from ugl.steps.finetune import finetune
-from ugl.steps.ingest import build_dataset
-from ugl.steps.pretrain import pretrain
-from ugl.steps.scorer import scorer
+from ugl.scoring.members import Fitted
+from ugl.scoring.scorer import Scorer
+from ugl.steps.scorer import BUNDLE
 
 START = micros(datetime(2026, 1, 1, tzinfo=UTC))
 
@@ -49,22 +50,37 @@ def smoke(**changes):
 
 
 def dataset(folder, config, events, labels=None, items=None, users=None):
-    build_dataset([events], labels, items, users, config, folder / "dataset")
-    return folder / "dataset"
+    data = Dataset(folder / "dataset")
+    build_dataset(Sources.of([events], labels, items, users, config), config, data)
+    return data
 
 
-def train(folder, config, *tables):
-    """Every fitting stage. Each writes to a folder of its name."""
-    data = dataset(folder, config, *tables)
-    for name in config.candidates:
-        pretrain(data, config, name, folder / f"pretrained-{name}")
-        finetune(data, config, folder / f"pretrained-{name}", folder / name)
-    candidates = [folder / name for name in config.candidates]
-    baselines(data, config, folder / "trees")
-    adfm(data, config, candidates, folder / "adfm")
-    scorer(data, config, [*candidates, folder / "trees", folder / "adfm"], folder / "scorer")
-    return ModelResult.read(folder / "scorer")
+class Stages:
+    """The training DAG, run in this process; by default as far as the scorer."""
 
+    def __init__(self, folder, config, *tables, only=FITTING, **options):
+        folder.mkdir(parents=True, exist_ok=True)
+        files = {}
+        for name, rows in zip(("events", "labels", "items", "users"), tables, strict=False):
+            if rows is not None:
+                pq.write_table(rows, files.setdefault(name, folder / f"{name}.parquet"))
+        self.config = config
+        self.outputs = run_in_process(folder, config, files, only, **options)
+        self.data = Dataset(self.outputs / "ingest/dataset")
+        self.examples = self.outputs / "examples/matrix"
+        self.chosen = self.outputs / "choose/encoders"
+        self.networks = self.outputs / "finetune/models"
+        self.blended = self.outputs / "scorer/blended"
+        self.bundle = self.blended / BUNDLE
 
-def scores(folder):
-    return pq.read_table(folder / "scores.parquet")["score"].to_numpy()
+    @property
+    def result(self):
+        return Fitted(self.blended / "scorer").result
+
+    @property
+    def scores(self):
+        return Fitted(self.blended / "scorer").scores
+
+    @cached_property
+    def scorer(self):
+        return Scorer.load(self.bundle)

@@ -68,7 +68,9 @@ def write_store_file(folder, redis=None, postgres=None, s3=None):
 def in_another_process(action, *arguments, kill_at=None, **options):
     """Starts `action`. `kill_at` is (a method's dotted name, a count): that call of it is `kill -9` instead."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["ugl.integrations.champion", "mlflow", "redis", "psycopg", "pytest"])
+    context.set_forkserver_preload(
+        ["ugl.integrations.champions", "ugl.integrations.feast.publisher", "mlflow", "redis", "psycopg", "pytest"]
+    )
     process = context.Process(target=_run, args=(dict(os.environ), kill_at, action, arguments, options))
     process.start()
     return process

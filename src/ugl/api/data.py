@@ -11,7 +11,8 @@ import pyarrow as pa
 
 from ugl.config.loading import ConfigSource, load_config
 from ugl.data.reading.reader import each_source
-from ugl.data.tables import TableSource, decoded, default_as_of, open_log, parse_time
+from ugl.data.shards.shard import decoded
+from ugl.data.tables import TableSource, default_as_of, open_log, parse_time
 from ugl.runtime.home import create_home
 from ugl.schema.errors import InputError
 from ugl.schema.validation import Validation
@@ -35,21 +36,24 @@ def validate(
 
     The report and the rows set aside go to `out`, by default a new folder under UGL_HOME.
     """
+    from ugl.data.building import build_dataset
+    from ugl.data.dataset import Dataset
+    from ugl.data.sources import Sources
     from ugl.integrations.validation.page import PAGE, refusal_reported
-    from ugl.steps.ingest import build_dataset, check_sources
 
     settings = load_config(config)
     logs = each_source(events)
     if not logs and not settings.input.events:
         raise InputError("There is nothing to validate. Give the log with --events, or as input.events in the config.")
-    check_sources(logs, labels, items, users, settings)
+    sources = Sources.of(logs, labels, items, users, settings)
+    sources.check(settings)
     folder = Path(out) if out else _new_report_folder()
     with TemporaryDirectory(prefix="ugl-validate-") as dataset:
         with refusal_reported(folder):
-            build_dataset(logs, labels, items, users, settings, Path(dataset))
+            build_dataset(sources, settings, Dataset(dataset))
         from ugl.steps.validate import validate as validate_dataset
 
-        validate_dataset(Path(dataset), settings, folder)
+        validate_dataset(Dataset(dataset), settings, folder)
     log.info("Report: %s", folder / PAGE)
     return Validation.read(folder)
 

@@ -11,9 +11,10 @@ import pyarrow.compute as pc
 from ugl.config.inputs import InputConfig
 from ugl.config.loading import ConfigSource, load_config
 from ugl.data.tables import TableSource, default_as_of, open_log, parse_time, read_attributes, read_rows
+from ugl.encoding.bundle import BundleInfo
 from ugl.integrations.mlflow.registry import Registry
 from ugl.integrations.mlflow.ui import serve_ui
-from ugl.models.bundle import BundleInfo
+from ugl.schema.models import ENCODER
 
 logger = logging.getLogger(__name__)
 
@@ -29,11 +30,11 @@ def embed(
 
     The encoder is the champion's unless `version` names another.
     """
-    bundle = Registry().bundle("encoder", version)
+    bundle = Registry().bundle(ENCODER, version)
     reading = _input_config(bundle, config)
     moment = None if as_of is None else parse_time(as_of, reading)
     with open_log(events, reading) as log:
-        from ugl.models.user_encoder import UserEncoder  # torch loads only once the input is known to be good
+        from ugl.encoding.user_encoder import UserEncoder  # torch loads only once the input is known to be good
 
         return pa.concat_tables(log.map(partial(UserEncoder.load(bundle).embed, as_of=moment or default_as_of(log))))
 
@@ -45,15 +46,17 @@ def predict(
     items: TableSource | None = None,
     users: TableSource | None = None,
     explain: bool = False,
+    task: str | None = None,
     version: int | None = None,
     config: ConfigSource = None,
 ) -> pa.Table:
     """`rows` in their order with a `score`, each from the events before its own time.
 
-    `explain` adds `kept_behaviours`, what ADFM read for the row. The scorer is the champion's unless `version`
-    names another.
+    `explain` adds `kept_behaviours`, what ADFM read for the row. The scorer is the task's champion unless
+    `version` names another. With no `task`, it is `default` or the only one.
     """
-    bundle = Registry().bundle("scorer", version)
+    registry = Registry()
+    bundle = registry.bundle(registry.scorer(task), version)
     reading = _input_config(bundle, config)
     table = read_rows(rows, reading)
     item_table = None if items is None else read_attributes(items, "item_id", reading)

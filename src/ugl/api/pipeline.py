@@ -5,13 +5,12 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import BaseModel
-
-from ugl.config import Config
 from ugl.config.loading import ConfigSource, load_config
 from ugl.pipelines import runs
 from ugl.schema.errors import InputError
-from ugl.schema.evaluation import Evaluation, ModelMetrics, Registration
+from ugl.schema.evaluation import Evaluation, Registration
+from ugl.schema.models import parse_encoder
+from ugl.schema.run import EncoderResult, RunResult, TaskResult
 from ugl.schema.serving import Publication, Refresh
 
 if TYPE_CHECKING:
@@ -22,21 +21,6 @@ if TYPE_CHECKING:
 Runner = Literal["subprocess", "docker"]
 
 
-class RunResult(BaseModel):
-    run_id: str
-    run_url: str | None
-    winner: str
-    promoted: bool
-    # What this run registered, and what is served after it. They differ when it was not promoted.
-    version: int
-    encoder_version: int | None
-    report: Path
-    scorer: ModelMetrics
-    candidates: list[ModelMetrics]
-    models: list[ModelMetrics]
-    sentences: list[str]
-
-
 def run(
     events: "TableSource | None" = None,
     labels: "TableSource | None" = None,
@@ -45,11 +29,20 @@ def run(
     config: ConfigSource = None,
     runner: Runner = "subprocess",
     image: str | None = None,
+    *,
+    task: str | None = None,
+    encoder: str | int | None = None,
 ) -> RunResult:
-    """Trains, judges, registers and publishes. With no events here or in the config, the log is simulated."""
-    settings = load_config(config)
+    """Trains, judges, registers and publishes. With no events here or in the config, the log is simulated.
 
-    from ugl.steps.ingest import check_sources
+    `task` names the task of `labels` or of the config's `task`. With `encoder`, "champion" or a version, the tasks
+    are fitted on that registered encoder and nothing is pretrained.
+    """
+    settings = load_config(config)
+    if encoder is not None:
+        parse_encoder(encoder)
+
+    from ugl.data.sources import Sources
 
     with runs.new_run("run") as folder:
         files = _event_files(events, folder)
@@ -58,25 +51,53 @@ def run(
             for name, table in {"labels": labels, "items": items, "users": users}.items()
             if table is not None
         }
-        check_sources(files, tables.get("labels"), tables.get("items"), tables.get("users"), settings)
-        sources = [*files, *tables.values()]
-        outputs = _execute("training", {"events": files, **tables}, sources, settings, folder, runner, image)
-        evaluation = Evaluation.read(outputs["evaluation"])
-        registration = Registration.read(outputs["registration"])
-        publication = Publication.read(outputs["publication"])
-        return RunResult(
-            run_id=registration.run_id,
-            run_url=registration.run_url,
-            winner=evaluation.winner,
-            promoted=publication.promoted,
-            version=registration.version,
-            encoder_version=publication.encoder_version,
-            report=shutil.copyfile(outputs["evaluation"] / "report.html", folder / "report.html"),
+        sources = Sources.of(files, tables.get("labels"), tables.get("items"), tables.get("users"), settings, task)
+        sources.check(settings)
+
+        from ugl.pipelines.dags import Request, evaluation_output, training_dag
+        from ugl.pipelines.local import LOCAL, execute, local_tasks
+
+        paths = [str(source) for source in (*sources.events, *sources.beside_events) if source]
+        tasks = local_tasks(runner, image, settings, paths, folder)
+        dag = training_dag(settings, LOCAL, Request(task, encoder, has_labels=labels is not None))
+        outputs = execute(dag, {"events": files, **tables}, tasks, folder)
+        evaluations = [outputs[evaluation_output(position)] for position in range(len(sources.labels))]
+        return _result(
+            evaluations, Registration.read(outputs["registration"]), Publication.read(outputs["publication"]), folder
+        )
+
+
+def _result(evaluations: list[Path], registration: Registration, publication: Publication, folder: Path) -> RunResult:
+    tasks = {}
+    for position, source in enumerate(evaluations):
+        evaluation = Evaluation.read(source)
+        registered = registration.scorers[evaluation.task]
+        report = folder / (f"report-{evaluation.task}.html" if position else "report.html")
+        tasks[evaluation.task] = TaskResult(
+            task=evaluation.task,
+            run_id=registered.run_id,
+            run_url=registered.run_url,
+            version=registered.version,
+            promoted=evaluation.decision.promote,
+            report=shutil.copyfile(source / "report.html", report),
             scorer=evaluation.scorer,
             candidates=[model for model in evaluation.models if model.role == "encoder"],
             models=[model for model in evaluation.models if model.role not in ("encoder", "scorer")],
-            sentences=[*evaluation.sentences, publication.sentence],
+            sentences=evaluation.sentences,
         )
+    main = Evaluation.read(evaluations[0])
+    judged = main.encoder
+    sentences = [*main.sentences, *(judged.sentences if judged else []), publication.sentence]
+    return RunResult(
+        **tasks[main.task].model_dump(exclude={"sentences"}),
+        sentences=list(filter(None, sentences)),
+        winner=main.winner,
+        encoder_version=publication.encoder_version,
+        encoder=EncoderResult(
+            version=registration.encoder_version, promoted=bool(judged and judged.decision.promote), evaluation=judged
+        ),
+        tasks=tasks,
+    )
 
 
 def refresh(
@@ -90,8 +111,13 @@ def refresh(
     settings = load_config(config)
     with runs.new_run("refresh") as folder:
         files = _event_files(events, folder)
+
+        from ugl.pipelines.dags import refresh_dag
+        from ugl.pipelines.local import LOCAL, execute, local_tasks
+
+        tasks = local_tasks(runner, image, settings, files or [file.path for file in settings.input.events], folder)
         arguments = {"events": files, "as_of": str(as_of or "")}
-        (refreshed,) = _execute("refresh", arguments, files, settings, folder, runner, image).values()
+        (refreshed,) = execute(refresh_dag(settings, LOCAL), arguments, tasks, folder).values()
         return Refresh.read(refreshed)
 
 
@@ -103,15 +129,23 @@ def compile(
     pipeline: Literal["training", "refresh"] = "training",
     component: str | None = None,
     kubernetes: bool = False,
+    *,
+    task: str | None = None,
+    encoder: str | int | None = None,
 ) -> None:
     """Writes a pipeline, or one component, as KFP's YAML or as Pipeline and PipelineVersion resources."""
     settings = load_config(config)
 
     from ugl.pipelines.compiling import as_manifests, build_component, build_dag, write_yaml
+    from ugl.pipelines.dags import Request
     from ugl.pipelines.deployment import load_deployment
 
     target = load_deployment(deployment, image)
-    built = build_component(component, target) if component else build_dag(pipeline, settings, target)
+    built = (
+        build_component(component, target)
+        if component
+        else build_dag(pipeline, settings, target, Request(task, encoder))
+    )
     write_yaml(built, Path(out), as_manifests(built, target) if kubernetes else None)
 
 
@@ -120,14 +154,18 @@ def submit(
     deployment: "Deployment | str | Path | None" = None,
     image: str | None = None,
     host: str | None = None,
+    *,
+    task: str | None = None,
+    encoder: str | int | None = None,
 ) -> "Submission":
     """Uploads both pipelines, starts the run for these settings unless it exists, and reconciles the schedules."""
     settings = load_config(config)
 
     from ugl.pipelines import submission
+    from ugl.pipelines.dags import Request
     from ugl.pipelines.deployment import load_deployment
 
-    return submission.submit(settings, load_deployment(deployment, image), host)
+    return submission.submit(settings, load_deployment(deployment, image), host, Request(task, encoder))
 
 
 def clean(keep: int = 3) -> tuple[int, int]:
@@ -135,28 +173,6 @@ def clean(keep: int = 3) -> tuple[int, int]:
     if keep < 0:
         raise InputError("The number of runs to keep cannot be negative.")
     return runs.clean(keep)
-
-
-def _execute(
-    pipeline: str,
-    arguments: dict[str, Any],
-    sources: list[str],
-    config: Config,
-    folder: Path,
-    runner: Runner,
-    image: str | None,
-) -> dict[str, Path]:
-    from ugl.pipelines.dags import DAGS
-    from ugl.pipelines.local import LOCAL, execute, in_containers, in_subprocesses
-
-    if runner != "docker" and (image or runner != "subprocess"):
-        raise InputError("The runner is `subprocess` or `docker`, and only `docker` takes an image.")
-    if runner == "docker":
-        named = (*config.input.events, config.input.labels, config.input.items, config.input.users)
-        tasks = in_containers(image or LOCAL.image, sources + [file.path for file in named if file], folder)
-    else:
-        tasks = in_subprocesses(config, folder)
-    return execute(DAGS[pipeline](config, LOCAL), arguments, tasks, folder)
 
 
 def _event_files(events: "TableSource | None", folder: Path) -> list[str]:

@@ -10,7 +10,7 @@ from ugl.config import Config
 from ugl.config.loading import ConfigSource, load_config
 from ugl.data.log import EventLog
 from ugl.data.tables import TableSource, default_as_of, parse_time, read_attributes, read_events
-from ugl.models.user_encoder import UserEncoder
+from ugl.encoding.user_encoder import UserEncoder
 from ugl.objectives.objective import TermFactory
 from ugl.schema.time import micros
 from ugl.training.pretraining import pretrain_encoder

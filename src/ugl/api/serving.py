@@ -5,6 +5,7 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 from ugl.schema.errors import InputError
+from ugl.schema.models import ENCODER
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from ugl.config import Config
     from ugl.data.tables import TableSource
     from ugl.schema.serving import Publication
+    from ugl.schema.status import Status
 
 Users = str | int | Iterable[str | int]
 
@@ -36,26 +38,36 @@ def history(
     return join_history(read_rows(rows, load_config(config).input), version)
 
 
-def promote(version: int) -> "Publication":
-    """Makes a registered version the champion, in MLflow and in Feast. Repeating it is harmless."""
-    from ugl.integrations.champion import make_champion, publication
-    from ugl.integrations.feast.publisher import publishing
-    from ugl.integrations.mlflow.registry import Registry
+def promote(version: int, task: str | None = None) -> "Publication":
+    """Serves a version of a task's scorer; with no task, of the encoder and the scorers that came with it.
 
-    with publishing() as publisher:
-        make_champion(publisher, Registry(), version)
-        return publication(publisher, promoted=True)
+    Repeating it is harmless.
+    """
+    from ugl.integrations.champions import changing_champions
+
+    with changing_champions() as champions:
+        registry = champions.registry
+        versions = {registry.scorer(task): version} if task else {ENCODER: version, **registry.came_with(version)}
+        champions.promote(versions, with_encoder=not task)
+        return champions.publication(list(versions))
 
 
-def rollback() -> "Publication":
-    """Goes back to the champion that the served one replaced. Each call goes one further."""
-    from ugl.integrations.champion import publication, roll_back
-    from ugl.integrations.feast.publisher import publishing
-    from ugl.integrations.mlflow.registry import Registry
+def rollback(task: str | None = None) -> "Publication":
+    """Goes back to a task's previous scorer; with no task, undoes the latest full run's or `promote`'s changes.
 
-    with publishing() as publisher:
-        roll_back(publisher, Registry())
-        return publication(publisher, promoted=True)
+    Each call goes one further.
+    """
+    from ugl.integrations.champions import changing_champions
+
+    with changing_champions() as champions:
+        return champions.publication(champions.roll_back(champions.registry.scorer(task) if task else None))
+
+
+def status() -> "Status":
+    """The encoder and each task: their versions, what is served, since when, and how good it is."""
+    from ugl.integrations.status import read_status
+
+    return read_status()
 
 
 def erase(users: Users) -> dict[str, bool]:

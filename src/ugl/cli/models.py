@@ -4,7 +4,7 @@ import argparse
 import signal
 
 import ugl
-from ugl.cli.options import add_events, add_out
+from ugl.cli.options import add_events, add_out, add_task
 
 
 def add_commands(commands: argparse._SubParsersAction) -> None:
@@ -17,6 +17,7 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
     predict.add_argument("--items", metavar="FILE", help="item attributes (default: those seen in training)")
     predict.add_argument("--users", metavar="FILE", help="user attributes (default: those seen in training)")
     predict.add_argument("--explain", action="store_true", help="add the behaviours that ADFM kept for each row")
+    add_task(predict, "the task whose scorer answers (default: `default`, or the only one)")
     predict.set_defaults(handler=_predict)
 
     ui = commands.add_parser("ui", help="browse runs and models in MLflow, on this machine only")
@@ -45,7 +46,7 @@ def _predict(arguments: argparse.Namespace) -> None:
     from ugl.data.output import check_destination, write_table
 
     check_destination(arguments.out)
-    options = {name: getattr(arguments, name) for name in ("items", "users", "explain", "version", "config")}
+    options = {name: getattr(arguments, name) for name in ("items", "users", "explain", "task", "version", "config")}
     write_table(ugl.predict(arguments.events, arguments.rows, **options), arguments.out)
 
 

@@ -1,13 +1,11 @@
 """The commands that run, compile and submit the DAGs."""
 
 import argparse
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import ugl
-from ugl.cli.options import add_events, as_keywords
-
-if TYPE_CHECKING:
-    from ugl.api.pipeline import RunResult
+from ugl.cli.options import add_events, add_task, as_keywords
+from ugl.cli.summaries import run_summary
 
 
 def add_commands(commands: argparse._SubParsersAction) -> None:
@@ -23,13 +21,18 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
     cluster.add_argument(
         "--deployment", metavar="FILE", help="resources, secrets, schedules and other cluster settings"
     )
+    training = argparse.ArgumentParser(add_help=False)
+    add_task(training, "the name of the task of --labels, or of the config's `task` (default: `default`)")
+    training.add_argument(
+        "--encoder", metavar="champion|N", help="fit the tasks on a registered encoder, and pretrain nothing"
+    )
 
     def command(name: str, summary: str, handler: Any, *parents: argparse.ArgumentParser) -> argparse.ArgumentParser:
         parser = commands.add_parser(name, help=summary, description=summary, parents=parents)
         parser.set_defaults(handler=handler)
         return parser
 
-    run = command("run", "train, judge, register and publish; with no events, on a simulated log", _run, here)
+    run = command("run", "train, judge, register and publish; with no events, on a simulated log", _run, here, training)
     run.add_argument("--labels", metavar="FILE", help="what to predict; by default churn, derived from the log")
     run.add_argument("--items", metavar="FILE", help="the items' attributes")
     run.add_argument("--users", metavar="FILE", help="the users' attributes")
@@ -37,14 +40,16 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
     refresh = command("refresh", "serve new features and vectors from the champion, without training", _refresh, here)
     refresh.add_argument("--as-of", metavar="TIME", help="by default, just after the last plausible event")
 
-    compile_ = command("compile", "write a pipeline as YAML for Kubeflow", _compile, cluster)
+    compile_ = command("compile", "write a pipeline as YAML for Kubeflow", _compile, cluster, training)
     compile_.add_argument("--out", required=True, metavar="FILE")
     what = compile_.add_mutually_exclusive_group()
     what.add_argument("--pipeline", choices=("training", "refresh"), default="training")
     what.add_argument("--component", metavar="NAME", help="one step alone, such as pretrain")
     compile_.add_argument("--kubernetes", action="store_true", help="as Pipeline and PipelineVersion resources")
 
-    submit = command("submit", "start one run on a cluster, and reconcile its schedules", _submit, cluster, printing)
+    submit = command(
+        "submit", "start one run on a cluster, and reconcile its schedules", _submit, cluster, printing, training
+    )
     submit.add_argument("--host", metavar="URL", help="the Kubeflow Pipelines API; by default KF_PIPELINES_ENDPOINT")
 
     clean = command("clean", "remove old runs' logs and stages, and nothing that is registered or served", _clean)
@@ -53,7 +58,7 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
 
 def _run(arguments: argparse.Namespace) -> None:
     result = ugl.run(**as_keywords(arguments))
-    print(result.model_dump_json(indent=2) if arguments.json else _summary(result))
+    print(result.model_dump_json(indent=2) if arguments.json else run_summary(result))
 
 
 def _refresh(arguments: argparse.Namespace) -> None:
@@ -79,21 +84,3 @@ def _submit(arguments: argparse.Namespace) -> None:
 def _clean(arguments: argparse.Namespace) -> None:
     count, size = ugl.clean(**as_keywords(arguments))
     print(f"Removed {count} old runs, stages and reports, {size / 1e6:,.1f} MB.")
-
-
-def _summary(result: "RunResult") -> str:
-    rows: list[tuple[str, ...]] = [("model", "valid AUC", "test AUC", "per-user AUC", "log loss", "")]
-    for model in (
-        *result.candidates,
-        *sorted(result.models, key=lambda model: model.role == "ablation"),
-        result.scorer,
-    ):
-        figures = (model.valid_auc, model.test_auc, model.test_user_auc, model.test_log_loss)
-        remark = f"failed: {model.failure}" if model.failure else "winning encoder" * (model.name == result.winner)
-        rows.append((model.name, *("-" if figure is None else f"{figure:.4f}" for figure in figures), remark))
-    width = max(len(row[0]) for row in rows)
-    table = [
-        f"{name:{width}}{''.join(f'{cell:>14}' for cell in cells)}  {remark}".rstrip() for name, *cells, remark in rows
-    ]
-    links = [f"Report: {result.report}", f"MLflow: version {result.version}, run {result.run_url or result.run_id}"]
-    return "\n".join(["", *table, "", *result.sentences, "", *links])

@@ -5,7 +5,8 @@ import json
 from datetime import datetime
 
 import ugl
-from ugl.cli.options import add_out
+from ugl.cli.options import add_out, add_task
+from ugl.cli.summaries import status_summary
 
 
 def add_commands(commands: argparse._SubParsersAction) -> None:
@@ -23,17 +24,28 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
     for reader in (lookup, history):
         reader.add_argument("--version", type=int, metavar="N", help="a pinned encoder version (default: the champion)")
 
-    promote = commands.add_parser("promote", help="make a version the champion, in MLflow and Feast")
+    promote = commands.add_parser("promote", help="serve an encoder with its scorers, or one task's scorer")
     promote.add_argument("version", type=int, metavar="VERSION")
-    promote.set_defaults(handler=lambda arguments: print(ugl.promote(arguments.version).sentence))
+    add_task(promote, "VERSION is of this task's scorer (default: of the encoder, with the scorers that came with it)")
+    promote.set_defaults(handler=lambda arguments: print(ugl.promote(arguments.version, arguments.task).sentence))
 
-    rollback = commands.add_parser("rollback", help="go back to the previous champion, in MLflow and Feast")
-    rollback.set_defaults(handler=lambda _: print(ugl.rollback().sentence))
+    rollback = commands.add_parser("rollback", help="go back to the previous champion")
+    add_task(rollback, "this task's scorer alone (default: the encoder, with the scorers that came with it)")
+    rollback.set_defaults(handler=lambda arguments: print(ugl.rollback(arguments.task).sentence))
+
+    status = commands.add_parser("status", help="show the encoder's and each task's versions, and what is served")
+    status.add_argument("--json", action="store_true", help="print it as JSON")
+    status.set_defaults(handler=_status)
 
     erase = commands.add_parser("erase", help="remove users from Feast, and keep them out for good")
     erase.add_argument("users", nargs="*", metavar="USER")
     erase.add_argument("--users", dest="file", metavar="FILE", help="a table with a user_id column")
     erase.set_defaults(handler=_erase)
+
+
+def _status(arguments: argparse.Namespace) -> None:
+    status = ugl.status()
+    print(status.model_dump_json(indent=2) if arguments.json else status_summary(status))
 
 
 def _lookup(arguments: argparse.Namespace) -> None:

@@ -89,16 +89,32 @@ class LogTask(Settings):
     """Count this item's events alone."""
 
 
-class TaskConfig(LogTask):
-    """The main task. With a label table, only `horizon_days` (the labels' window) and `negatives` apply."""
+class _ScoredTask(LogTask):
+    """With a label table, only `horizon_days` (the labels' window) and `negatives` apply."""
 
     kind: Literal["churn", "conversion", "sampled_clicks"] = "churn"
-    side_tasks: tuple[LogTask, ...] = Field(default=(), max_length=50)
-    """More tasks on which each encoder is scored, frozen."""
     negatives: int = Field(default=4, ge=1, le=100)
     """Negatives drawn for each click, when there are no impressions."""
     max_rows: PositiveInt = 200_000
     """The most label rows to derive for a task."""
+
+
+class NamedTask(_ScoredTask):
+    """An entry of `tasks`."""
+
+    labels: InputFile | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_nothing(cls, value: Any) -> Any:
+        return {} if value is None else value
+
+
+class TaskConfig(_ScoredTask):
+    """The task that `--task` names."""
+
+    side_tasks: tuple[LogTask, ...] = Field(default=(), max_length=50)
+    """More tasks on which each encoder is scored, frozen."""
 
     @model_validator(mode="after")
     def _side_tasks_are_about_users(self) -> Self:

@@ -107,6 +107,8 @@ def _explain(problem: ErrorDetails, model: type[BaseModel]) -> str:
     key = ".".join(path)
     if problem["type"] == "extra_forbidden":
         *section, name = [part for part in path if not part.isdigit()] or path
+        if section[:1] == ["tasks"]:
+            section = ["tasks"]  # less the name of the task
         known = list(_keys(model))
         siblings = [other[-1] for other in known if list(other[:-1]) == section]
         elsewhere = [".".join(other) for other in known if other[-1] == name or ".".join(other) == name]

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ugl.data.log import positions
+from ugl.schema.errors import InputError
 
 MAX_LEVELS = 4
 
@@ -41,3 +42,17 @@ class Level:
         column = look_up(items.select(["item_id", name]), "item_id", item_ids)[name].cast(pa.string())
         values = column.drop_null().unique().sort()
         return cls(values, positions(column, values))
+
+
+def updated(stored: pa.Table | None, given: pa.Table | None) -> pa.Table | None:
+    """A look-up takes an ID's first row, so what is given hides what is stored."""
+    if stored is None or given is None:
+        return stored
+    if missing := [name for name in stored.column_names if name not in given.column_names]:
+        raise InputError(
+            f"The model was trained with the attributes {', '.join(missing)}, which are missing. Add them."
+        )
+    try:
+        return pa.concat_tables([given.select(stored.column_names).cast(stored.schema), stored])
+    except pa.ArrowInvalid as error:
+        raise InputError(f"An attribute that held numbers in training no longer does. {error}") from None

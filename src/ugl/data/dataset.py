@@ -1,49 +1,56 @@
 """The folder that ingest writes and every later stage reads."""
 
-import shutil
 from functools import cached_property
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ugl.data.log import EventLog
+from ugl.data.sampling import in_sample
 from ugl.data.shards.shard import read_shard
 from ugl.data.shards.sharded_log import ShardedLog
-from ugl.schema.results import Manifest
+from ugl.data.stored import load_table
+from ugl.schema.results import Manifest, TaskSplit
 
 # The manifest has this count only for a log with event IDs.
 REDELIVERED = "repeated_deliveries"
 
 
 class Dataset:
-    def __init__(self, folder: Path | str) -> None:
+    """As one of its tasks sees it; by default the main one."""
+
+    def __init__(self, folder: Path | str, task_position: int = 0) -> None:
         self.folder = Path(folder)
+        self.task_position = task_position
 
     def path(self, table: str) -> Path:
         return self.folder / f"{table}.parquet"
 
-    def side_path(self, task_name: str) -> Path:
-        """Named by position, because a task's name can hold text from the log."""
-        return self.path(f"side-{[task.name for task in self.manifest.side_tasks].index(task_name)}")
+    @property
+    def labels_path(self) -> Path:
+        return self.path(f"labels-{self.task_position}")
 
     @property
     def set_aside_path(self) -> Path:
         return self.folder / "set-aside.csv"
-
-    @cached_property
-    def manifest(self) -> Manifest:
-        return Manifest.read(self.folder)
 
     @property
     def log_folder(self) -> Path:
         return self.folder / "events"
 
     @property
-    def cache_folder(self) -> Path:
-        return self.folder / "cache"
+    def encoder_folder(self) -> Path:
+        """The registered encoder's bundle, if the run stands on one."""
+        return self.folder / "encoder"
 
-    def clear_cache(self) -> None:
-        shutil.rmtree(self.cache_folder, ignore_errors=True)
+    @cached_property
+    def manifest(self) -> Manifest:
+        return Manifest.read(self.folder)
+
+    @property
+    def task(self) -> TaskSplit:
+        return self.manifest.tasks[self.task_position]
 
     @property
     def log(self) -> ShardedLog:
@@ -54,21 +61,29 @@ class Dataset:
         """What models are fitted on: the log or, past the budget, the events of the sampled users."""
         return pa.concat_tables(self.log) if self.manifest.population_share == 1 else read_shard(self.path("sample"))
 
+    def index(self, rows: pa.Table | None = None) -> EventLog:
+        log = EventLog.of(self.read_events(), rows)
+        pa.default_memory_pool().release_unused()
+        return log
+
+    def population(self, log: EventLog | None = None) -> EventLog:
+        """Everyone or, in a large log, users chosen by ID alone: having a later label is a fact about the future."""
+        log = self.index() if log is None else log
+        return log.of_users(in_sample(log.users, self.manifest.population_share))
+
     @cached_property
     def labels(self) -> pa.Table:
-        return _read(self.path("labels"))
+        return pq.ParquetFile(self.labels_path).read()
 
     @cached_property
     def items(self) -> pa.Table | None:
-        return _read(self.path("items")) if self.path("items").exists() else None
+        return load_table(self.path("items"))
 
     @cached_property
     def users(self) -> pa.Table | None:
-        return _read(self.path("users")) if self.path("users").exists() else None
+        return load_table(self.path("users"))
 
     def side_labels(self, task_name: str) -> pa.Table:
-        return _read(self.side_path(task_name))
-
-
-def _read(path: Path) -> pa.Table:
-    return pq.ParquetFile(path).read()
+        """Stored by position, because a side task's name can hold text from the log."""
+        position = [task.name for task in self.manifest.side_tasks].index(task_name)
+        return pq.ParquetFile(self.path(f"side-{position}")).read()

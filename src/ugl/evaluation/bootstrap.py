@@ -29,16 +29,19 @@ class UserBootstrap:
 
     def auc(self, score: np.ndarray) -> Interval | None:
         """None when the rows have one class or too few users."""
-        return self._interval(self._aucs(score))
+        return self.interval(self.aucs(score))
 
     def difference(self, score: np.ndarray, against: np.ndarray) -> Interval | None:
-        return self._interval(self._aucs(score) - self._aucs(against))
+        return self.interval(self.aucs(score) - self.aucs(against))
 
-    def _aucs(self, score: np.ndarray) -> np.ndarray:
+    def aucs(self, score: np.ndarray, y: np.ndarray | None = None, asked: np.ndarray | None = None) -> np.ndarray:
+        """Of the sample and then of each resample. `y` is another target, which only the `asked` rows have."""
+        positive = self._positive if y is None else y
         order = np.argsort(score)
-        return _weighted_aucs(np.asarray(score, float)[order], self._positive[order], self._group[order], self._draws)
+        order = order if asked is None else order[asked[order]]
+        return _weighted_aucs(np.asarray(score, float)[order], positive[order], self._group[order], self._draws)
 
-    def _interval(self, values: np.ndarray) -> Interval | None:
+    def interval(self, values: np.ndarray) -> Interval | None:
         if len(self._draws) < MIN_USERS or np.isnan(values[0]):
             return None
         low, high = np.nanquantile(values[1:], self._quantiles)

@@ -30,6 +30,10 @@ def auc(y: np.ndarray, score: np.ndarray) -> float | None:
     return user_auc(y, score, np.zeros(len(y), np.int8))
 
 
+def auc_or_chance(y: np.ndarray, score: np.ndarray) -> float:
+    return 0.5 if (value := auc(y, score)) is None else value
+
+
 def class_auc(y: np.ndarray, scores: np.ndarray) -> float | None:
     """Each class against the rest, weighted by its rows."""
     classes, sizes = np.unique(y, return_counts=True)

@@ -45,7 +45,7 @@ def _judge(auc: Interval | None, task: Task, champion: Champion | None, margin: 
         return "first", "there is no champion yet, and the scorer clearly beats chance."
 
     rival = f"the champion, version {champion.version},"
-    by_hand = "To serve the new model anyway, use `ugl promote`."
+    by_hand = "To serve the new model anyway, use `ugl promote --task NAME VERSION`."
     if champion.problem or champion.task is None:
         return "unusable_champion", f"{rival} could not be scored ({champion.problem}). {by_hand}"
     if champion.task.simulated and not task.simulated:
@@ -54,7 +54,8 @@ def _judge(auc: Interval | None, task: Task, champion: Champion | None, margin: 
         return "simulated", f"{rival} was trained on a real log, and a model of the simulator never replaces that."
     if champion.task != task:
         tasks = f"{describe(champion.task)}; this run: {describe(task)}"
-        return "other_task", f"{rival} was made for another task ({tasks}), so the two cannot be compared. {by_hand}"
+        advice = f"To keep both, name this one with --task. {by_hand}"
+        return "other_task", f"{rival} was made for another task ({tasks}), so the two cannot be compared. {advice}"
     if (gain := champion.difference) is None:
         cause = (
             f"leaves only {champion.unseen_rows:,} test rows unseen, too few or too alike to compare on"

@@ -47,10 +47,8 @@ class Scoreboard:
 
     @property
     def best_pretrained(self) -> str:
-        """The pretrained candidate that validation ranks first; empty when there is none."""
-        pretrained = [rival for rival in self.rivals if rival.role == "encoder" and rival.name != SCRATCH]
-        scored = {rival.name: rival.valid_auc or 0 for rival in pretrained if rival.name in self.scores}
-        return self.scorer.winner if self.scorer.winner in scored else max(scored, key=scored.__getitem__, default="")
+        """The winning encoder; empty when it is the control itself."""
+        return "" if self.scorer.winner == SCRATCH else self.scorer.winner or ""
 
     @property
     def headliners(self) -> list[str]:
@@ -59,12 +57,9 @@ class Scoreboard:
 
     def metrics(self) -> list[ModelMetrics]:
         models = [ModelMetrics(name=SCORER, role="scorer", valid_auc=self.scorer.valid_auc)]
-        if WITHOUT_PRETRAINING in self.scores:
-            models.append(ModelMetrics(name=WITHOUT_PRETRAINING, role="ablation"))
         models += [
-            ModelMetrics(name=rival.name, role=rival.role, valid_auc=rival.valid_auc, failure=rival.failure)
+            ModelMetrics(**rival.model_dump(include={"name", "role", "valid_auc", "probe_auc", "failure"}))
             for rival in self.rivals
-            if rival.failure or rival.name in self.scores
         ]
         for model in models:
             if (score := self.scores.get(model.name)) is not None:

@@ -12,7 +12,7 @@ from ugl.evaluation.metrics import auc
 from ugl.evaluation.scoreboard import Scoreboard
 from ugl.lifecycle.profile import profile_rows
 from ugl.schema.profile import STAGES
-from ugl.schema.results import Manifest
+from ugl.schema.results import TaskSplit
 
 HEAD_SHARE = 0.8
 
@@ -25,7 +25,7 @@ class Slice:
     aucs: dict[str, float | None]
 
 
-def slices(board: Scoreboard, manifest: Manifest, events: pa.Table) -> list[Slice]:
+def slices(board: Scoreboard, task: TaskSplit, events: pa.Table) -> list[Slice]:
     return [
         Slice(
             name=name,
@@ -33,14 +33,14 @@ def slices(board: Scoreboard, manifest: Manifest, events: pa.Table) -> list[Slic
             positive_share=float(board.y[kept].mean()) if kept.any() else None,
             aucs={model: auc(board.y[kept], board.scores[model][kept]) for model in board.headliners},
         )
-        for name, kept in (*_by_item(board, manifest, events), *_by_stage(board, events))
+        for name, kept in (*_by_item(board, task, events), *_by_stage(board, events))
     ]
 
 
-def _by_item(board: Scoreboard, manifest: Manifest, events: pa.Table) -> Iterator[tuple[str, np.ndarray]]:
+def _by_item(board: Scoreboard, task: TaskSplit, events: pa.Table) -> Iterator[tuple[str, np.ndarray]]:
     """The head is the fewest items that hold HEAD_SHARE of the events before the test period."""
-    if manifest.task.has_item:
-        counted = tally([events["item_id"].filter(pc.less(events["ts"], manifest.test_start))], "item_id")
+    if task.definition.has_item:
+        counted = tally([events["item_id"].filter(pc.less(events["ts"], task.test_start))], "item_id")
         counts = counted["events"].to_numpy()
         ranked = np.argsort(-counts, kind="stable")
         head = ranked[: np.searchsorted(counts[ranked].cumsum(), HEAD_SHARE * counts.sum()) + 1]

@@ -3,19 +3,15 @@
 from collections.abc import Iterable
 from statistics import fmean
 
-from ugl.schema.errors import UglError
 from ugl.schema.results import ModelResult
 
 
 def standing(result: ModelResult) -> float:
-    """Validation AUC, averaged over the main task and any side tasks."""
-    return fmean([result.valid_auc or 0, *result.side_task_auc.values()])
+    """The probes' mean AUC on the validation period, averaged with that of any side tasks."""
+    figures = [figure for figure in (result.probe_auc, *result.side_task_auc.values()) if figure is not None]
+    return fmean(figures or [0])
 
 
-def choose_winner(results: Iterable[ModelResult]) -> ModelResult:
-    """The candidate that stands highest; of equals, the first by name."""
-    candidates = sorted((result for result in results if result.role == "encoder"), key=lambda result: result.name)
-    finished = [result for result in candidates if not result.failure]
-    if not finished:
-        raise UglError("Every candidate failed. " + " ".join(f"{each.name}: {each.failure}" for each in candidates))
-    return max(finished, key=standing)
+def leader(results: Iterable[ModelResult]) -> ModelResult | None:
+    """The candidate that stands highest; of equals, the first. None if all have failed."""
+    return max((result for result in results if not result.failure), key=standing, default=None)

@@ -38,12 +38,12 @@ def _normalised(offsets: np.ndarray, item: np.ndarray, users: np.ndarray) -> spa
     return sparse.csr_array((values.astype(np.float32), item, offsets), (len(sizes), len(users)))
 
 
-def _factors(matrix: sparse.csr_array) -> np.ndarray:
+def item_factors(matrix: sparse.csr_array, rank: int) -> np.ndarray:
     """A randomised truncated SVD's item side."""
-    basis = np.random.default_rng(0).standard_normal((matrix.shape[1], RANK + 8), np.float32)
+    basis = np.random.default_rng(0).standard_normal((matrix.shape[1], rank + 8), np.float32)
     for _ in range(3):
         basis = matrix.T @ np.linalg.qr(matrix @ basis)[0]
-    return basis @ np.linalg.eigh(basis.T @ basis)[1][:, -RANK:]
+    return basis @ np.linalg.eigh(basis.T @ basis)[1][:, -rank:]
 
 
 @kernel
@@ -72,7 +72,7 @@ def fit_similarity(by_item: Tokenizer, as_of: int) -> Similarity:
         kept = np.flatnonzero(wanted)
         return _normalised(kept.searchsorted(had.offsets), item.searchsorted(owned[kept]), users)
 
-    factors = _factors(matrix(rank[owned] < MAX_ITEMS))
+    factors = item_factors(matrix(rank[owned] < MAX_ITEMS), RANK)
     # Pairs grow with the square of a history, so they are counted on its recent, common items alone.
     recent = matrix((rank[owned] < NEIGHBOURED_ITEMS) & (place_in_row(had.offsets) < 2 * HISTORY))
     pairs = (recent.T @ recent).tocsr()

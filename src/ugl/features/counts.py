@@ -12,6 +12,14 @@ from ugl.schema.time import DAY, MINUTE
 Columns = Iterator[tuple[str, np.ndarray]]
 SESSION_GAP = 30 * MINUTE
 FIRST_USE, RETURN, REPEAT = range(3)
+MAX_ACTIONS = 12
+
+
+def common_actions(log: EventLog) -> dict[str, int]:
+    """The names and codes of the actions that are counted one by one; none in a log of one action."""
+    counts = np.bincount(log.action)
+    common = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), MAX_ACTIONS)]
+    return dict(zip(log.actions.take(common).to_pylist(), common.tolist(), strict=True)) if len(common) > 1 else {}
 
 
 def novelty(log: EventLog) -> np.ndarray:

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain
-from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -15,7 +14,8 @@ from pydantic import AliasChoices, Field
 from ugl.data.catalog import Level, level_names
 from ugl.data.log import EventLog, Rows, positions
 from ugl.features import affinity
-from ugl.features.counts import target_counts, user_counts
+from ugl.features.counts import common_actions, target_counts, user_counts
+from ugl.features.examples import Examples
 from ugl.features.extras import Extra, TableName
 from ugl.features.popularity import ITEM_ID
 from ugl.features.population import Population
@@ -23,45 +23,7 @@ from ugl.lifecycle.tokens import BLOCK_EVENTS, NEVER, Tokenizer
 from ugl.schema.results import Record
 from ugl.schema.time import DAY, HOUR
 
-MAX_ACTIONS = 12
 ROWS_AT_ONCE = 50_000
-_STORED = ("names", "numbers", "categories")
-FROM_HISTORY = ("user/", "own/", "affinity/")
-
-
-@dataclass(frozen=True)
-class Examples:
-    rows: Rows
-    names: list[str]
-    numbers: np.ndarray
-    categories: np.ndarray
-    vectors: np.ndarray | None = None
-    """Further numbers, which join the others only in the rows that are taken: the whole matrix is large."""
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def __getitem__(self, which: np.ndarray | slice) -> "Examples":
-        numbers = self.numbers[which] if self.vectors is None else np.hstack([self.numbers[which], self.vectors[which]])
-        return Examples(self.rows[which], self.names, numbers, self.categories[which])
-
-    def with_counts(self, wanted: bool) -> "Examples":
-        """Without them, a network knows the user's history only by reading it."""
-        kept = [index for index, name in enumerate(self.names) if not name.startswith(FROM_HISTORY)]
-        return self if wanted else replace(self, names=[self.names[i] for i in kept], numbers=self.numbers[:, kept])
-
-    def with_vectors(self, vectors: np.ndarray) -> "Examples":
-        names = [*self.names, *(f"vector/{axis}" for axis in range(vectors.shape[1]))]
-        return replace(self, names=names, vectors=vectors)
-
-    def save(self, folder: Path) -> None:
-        for name in _STORED:
-            np.save(folder / name, getattr(self, name))
-
-    @classmethod
-    def load(cls, folder: Path, rows: Rows) -> Self:
-        names, numbers, categories = (np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r")) for name in _STORED)
-        return cls(rows, names.tolist(), numbers, categories)
 
 
 class FeatureSpec(Record):
@@ -78,9 +40,7 @@ class FeatureSpec(Record):
     def fit(
         cls, past: EventLog, cutoff: int, items: pa.Table | None, extras: list[Extra], population_share: float = 1
     ) -> Self:
-        counts = np.bincount(past.action)
-        common = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), MAX_ACTIONS)]
-        actions = past.actions.take(common).to_pylist() if len(common) > 1 else []
+        actions = list(common_actions(past))
         levels = level_names(items)
         return cls(cutoff=cutoff, actions=actions, levels=levels, extras=extras, population_share=population_share)
 

@@ -104,8 +104,5 @@ class StoredPopulation:
     def similarities(self, ts: np.ndarray) -> Iterator[tuple[np.ndarray, ItemSimilarity | None]]:
         yield np.arange(len(ts)), self._stored.similar_items
 
-    def state(self) -> PopulationState:
-        return self._stored
-
 
 Population: TypeAlias = LoggedPopulation | StoredPopulation

@@ -20,7 +20,7 @@ from ugl.schema.tables import LABEL_COLUMNS
 
 # The column that tells the scorer's rows from its events.
 RECORD = "record"
-REQUIREMENTS = "mlflow duckdb lightgbm numba numpy pandas pyarrow pydantic pyyaml safetensors scipy torch tqdm"
+REQUIREMENTS = "mlflow duckdb filelock lightgbm numba numpy pandas pyarrow pydantic pyyaml safetensors scipy torch tqdm"
 # The model carries the library's source, for environments without ugl. An installed ugl comes first.
 ENTRY_POINT = """\
 import sys
@@ -43,7 +43,7 @@ class EncoderModel(PythonModel):
     """Events in; `user_id` and `embedding` out, for each user with an event before the `as_of` parameter."""
 
     def load_context(self, context: PythonModelContext) -> None:
-        from ugl.models.user_encoder import UserEncoder
+        from ugl.encoding.user_encoder import UserEncoder
 
         self.encoder = UserEncoder.load(Path(context.artifacts["encoder"]))
 

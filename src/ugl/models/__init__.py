@@ -1,1 +1,1 @@
-"""The networks and their stored form."""
+"""Torch modules: tensors in, tensors out."""

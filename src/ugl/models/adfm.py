@@ -3,54 +3,63 @@
 from functools import cached_property
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from ugl.config.modelling import AdfmConfig
-from ugl.data.log import Rows
-from ugl.features.matrix import Examples
-from ugl.models.attention import Links, mix, scores, softmax
-from ugl.models.behaviours import BUCKETS, Behaviours, highest, long_history, short_history
-from ugl.models.devices import tensor
-from ugl.models.embeddings import EmbeddingSum
-from ugl.models.layers import mlp, pick
-from ugl.models.ranker import Network, log_loss
-from ugl.models.vocabulary import CodedLog
-from ugl.schema.time import span
+from ugl.models.encoder import EMBEDDING_GAIN
+from ugl.models.layers import EmbeddingSum, Segments, gather_rows, mlp
+from ugl.models.ranker import Network, RowInput, log_loss
 
 HEADS = 2
+BUCKETS = 20  # of counts, and again of ages
 SELECTOR_EVERY = 4
 EXPLORATION = 0.3
 EXPLORATION_HALF_LIFE = 40
+WORTH_GAIN = 4
+# Times the groups that are kept. A twin that reads too few learns nothing, and cannot tell the selector what it missed.
+TWIN_READS = 5
+NO_VALUE = -1
 
 
-class Shelf(NamedTuple):
-    """Embedded behaviours, in segments."""
+class Behaviours(NamedTuple):
+    """Events or groups of them, latest first, in a sequence for each level and history."""
 
-    offsets: np.ndarray
-    value: np.ndarray
+    codes: Tensor  # [n, 4]: embedding rows of the action, the value, the count and the age
+    value: Tensor  # [n]: which item, category or brand
+    age: Tensor  # [n], in microseconds
+    sequences: Segments
+
+
+class AdfmInput(NamedTuple):
+    short: Behaviours
+    long: Behaviours
+    sequence: Tensor  # [rows, levels]: which sequence each row reads
+    value: Tensor  # [rows, levels]: the candidate's own item, category and so on
+
+
+class Memory(NamedTuple):
+    """Embedded behaviours, for attention to read."""
+
     vectors: Tensor
+    value: Tensor
+    sequences: Segments
 
 
-class Candidates(NamedTuple):
-    """One entry for each row and level, row by row."""
-
-    segment: np.ndarray
-    value: np.ndarray
-    vectors: Tensor
-
-
-def _segment_means(logits: Tensor, vectors: Tensor, offsets: np.ndarray) -> Tensor:
-    links = Links(offsets[:-1], offsets)
-    return mix(softmax(logits, links), vectors.unsqueeze(1), links).squeeze(1)
+def top_k(key: Tensor, sequences: Segments, k: int) -> Tensor:
+    """Marks each sequence's `k` highest keys; of equal ones, the first."""
+    order = key.argsort(descending=True, stable=True)
+    order = order[sequences.owner[order].argsort(stable=True)]
+    return torch.empty_like(key, dtype=torch.bool).index_copy_(0, order, sequences.position < k)
 
 
 class Selector(nn.Module):
     """Additive self-attention, linear in the number of groups, and then a gate. It never sees the candidate."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, codes: int) -> None:
         super().__init__()
+        # What each action, item, count and age is worth by itself. The embeddings are the extractors' to train.
+        self.worth = nn.Parameter(torch.zeros(codes))
         self.own = nn.Linear(width, width)
         self.context = nn.Linear(width, width)
         self.attend = nn.Linear(width, 1)
@@ -60,9 +69,11 @@ class Selector(nn.Module):
 
     def forward(self, vectors: Tensor, groups: Behaviours) -> Tensor:
         """The gates' logits."""
-        context = self.context(_segment_means(4 * self.attend(vectors).tanh(), vectors, groups.offsets)) + self.own.bias
-        hidden = pick(context, groups.segment).addmm_(vectors, self.own.weight.T)
-        return self.gate(hidden.relu_()).squeeze(1)
+        sequences = groups.sequences
+        weights = (4 * self.attend(vectors).tanh()).exp()  # bounded, so the softmax cannot overflow
+        summary = sequences.sum(weights * vectors) / sequences.sum(weights).clamp(1e-9)
+        hidden = (self.own(vectors) + gather_rows(self.context(summary), sequences.owner)).relu()
+        return self.gate(hidden).squeeze(1) + WORTH_GAIN * gather_rows(self.worth, groups.codes).sum(1)
 
 
 class Attention(nn.Module):
@@ -73,20 +84,31 @@ class Attention(nn.Module):
         self.query = nn.Linear(width, width)
         self.key = nn.Linear(width, width)
         self.same_bonus = nn.Parameter(torch.tensor([6.0, 0.0]))
-        # What a head attends to when nothing fits; the first looks for matches alone.
+        # The logit of attending to nothing. So the first head starts out looking for matches alone.
         self.nothing = nn.Parameter(torch.tensor([6.0, 0.0]))
 
-    def forward(self, shelf: Shelf, asked: Candidates) -> Tensor:
-        """[rows * levels, 2 * width + HEADS]"""
-        links = Links.to(shelf.offsets, asked.segment)
-        same = tensor(links.matches(asked.value, shelf.value)[:, None], self)
-        queries, keys, values = (
-            x.unflatten(1, (HEADS, -1)) for x in (self.query(asked.vectors), self.key(shelf.vectors), shelf.vectors)
-        )
-        weights = softmax(torch.addcmul(scores(queries, keys, links), same, self.same_bonus) - self.nothing, links, 0.0)
-        interest = mix(weights, values, links).flatten(1)
-        matched = mix(weights, (4 * same).expand(-1, HEADS).unsqueeze(2), Links(links.offsets[:-1], links.offsets))
-        return torch.cat([interest, interest * asked.vectors, matched.squeeze(2)], 1)
+    def forward(self, memory: Memory, candidates: Tensor, inputs: AdfmInput) -> Tensor:
+        """[rows, levels * (2 * width + HEADS)], from candidates of [rows * levels, width]."""
+        sequence = inputs.sequence.flatten()
+        own_value = inputs.value.flatten()[:, None]
+        # Each sequence gets a first, empty slot, which stands for nothing.
+        vectors = gather_rows(nn.functional.pad(memory.sequences.pad(memory.vectors), (0, 0, 1, 0)), sequence)
+        is_real = nn.functional.pad(memory.sequences.mask, (1, 0))[sequence, None]  # [queries, 1, slots]
+        values = nn.functional.pad(memory.sequences.pad(memory.value), (1, 0))[sequence]
+        is_same = is_real & ((values == own_value) & (own_value != NO_VALUE))[:, None]
+
+        # The key projection is moved to the query's side, which spares projecting every slot.
+        queries = self.query(candidates).unflatten(1, (HEADS, -1))  # [queries, heads, size]
+        projected = torch.einsum("qhs,hsw->qhw", queries, self.key.weight.unflatten(0, (HEADS, -1)))
+        offset = (queries * self.key.bias.view(HEADS, -1)).sum(2) - self.nothing
+        unread = torch.where(torch.arange(is_real.shape[2], device=is_real.device) == 0, 0, -torch.inf)
+        bias = torch.where(is_real, offset[..., None] + is_same * self.same_bonus[:, None], unread)
+
+        # A last column of the values tells how much weight fell on the candidate's own kind.
+        read = torch.cat([vectors, 4 * is_same.transpose(1, 2)], 2)
+        mixed = nn.functional.scaled_dot_product_attention(projected, vectors, read, bias, scale=1.0)
+        interest = mixed[..., :-1].unflatten(2, (HEADS, -1)).diagonal(dim1=1, dim2=2).transpose(1, 2).flatten(1)
+        return torch.cat([interest, interest * candidates, mixed[..., -1]], 1).view(len(inputs.sequence), -1)
 
 
 class Extractor(nn.Module):
@@ -96,8 +118,8 @@ class Extractor(nn.Module):
         self.project = nn.Linear(levels * (2 * width + HEADS), 256)
         self.head = nn.Sequential(nn.SiLU(), mlp(256, 128, 64, 1))
 
-    def forward(self, context: Tensor, shelf: Shelf, asked: Candidates) -> Tensor:
-        return self.head(context + self.project(self.attention(shelf, asked).view(len(context), -1))).squeeze(1)
+    def forward(self, context: Tensor, memory: Memory, candidates: Tensor, inputs: AdfmInput) -> Tensor:
+        return self.head(context + self.project(self.attention(memory, candidates, inputs))).squeeze(1)
 
 
 class Adfm(Network):
@@ -105,108 +127,92 @@ class Adfm(Network):
         self, vocabulary_size: int, levels: int, numbers: int, category_sizes: list[int], config: AdfmConfig
     ) -> None:
         super().__init__(numbers, category_sizes, 256)
-        self.config = config
-        self.levels = levels
         width = config.width
-        self.table = EmbeddingSum(vocabulary_size + 2 * BUCKETS, width)
+        self.config = config
+        self.table = EmbeddingSum(vocabulary_size + 2 * BUCKETS, width, EMBEDDING_GAIN)
         self.short = Attention(width)
         self.project = nn.Linear(levels * (3 * width + HEADS), 256)
-        self.selector = Selector(width)
+        self.selector = Selector(width, len(self.table.weight))
         self.interest = Extractor(width, levels)
         self.adversary = Extractor(width, levels)
 
     def steps_for(self, updates: int) -> int:
         return updates + updates // (SELECTOR_EVERY - 1) * (self.config.selection == "learned")
 
-    def _selects_at(self, step: int) -> bool:
+    def _is_selectors_turn(self, step: int) -> bool:
         return self.config.selection == "learned" and step % SELECTOR_EVERY == SELECTOR_EVERY - 1
 
     @cached_property
-    def _turns(self) -> tuple[list[nn.Parameter], list[nn.Parameter]]:
-        others = [parameter for name, parameter in self.named_parameters() if not name.startswith("selector")]
-        return others, list(self.selector.parameters())
+    def _extractors(self) -> list[nn.Parameter]:
+        return [parameter for name, parameter in self.named_parameters() if not name.startswith("selector")]
 
     def trained_at(self, step: int) -> list[nn.Parameter]:
-        return self._turns[self._selects_at(step)]
+        return list(self.selector.parameters()) if self._is_selectors_turn(step) else self._extractors
 
-    def _shelve(self, behaviours: Behaviours) -> Shelf:
-        return Shelf(behaviours.offsets, behaviours.value, self.table(behaviours.codes, 4))
-
-    def _gated(self, groups: Behaviours, which: np.ndarray, gate: Tensor) -> Shelf:
-        vectors = self.table(groups.codes.take(which, 0), 8) * pick(gate, which).unsqueeze(1)
-        return Shelf(which.searchsorted(groups.offsets), groups.value[which], vectors)
-
-    def select(
-        self, coded: CodedLog, histories: Rows, step: int = 0, rng: np.random.Generator | None = None
-    ) -> tuple[Behaviours, Tensor, np.ndarray]:
-        """The long history's groups, the gate of each, and a mark on those that are kept."""
-        config = self.config
-        tokenizers = coded.groups if config.aggregate else [coded.events] * self.levels
-        groups = long_history(coded, tokenizers, histories, config.max_groups)
-        if config.selection == "learned":
+    def select(self, groups: Behaviours, step: int | None = None) -> tuple[Tensor, Tensor]:
+        """The gate of each group, and a mark on those that are kept. `step` is given in training."""
+        if self.config.selection == "learned":
             with torch.no_grad():
-                vectors = self.table(groups.codes, 4)
-            with torch.set_grad_enabled(self._selects_at(step)):
+                vectors = self.table(groups.codes)
+            with torch.set_grad_enabled(step is not None and self._is_selectors_turn(step)):
                 logits = self.selector(vectors, groups)
             gate = logits.sigmoid()
-            key = logits.detach().cpu().numpy()
-            if rng:
+            key = logits.detach()
+            if step is not None:
                 # A group that is never kept could never show its worth. Later steps must see what scoring will.
-                spread = EXPLORATION * 0.5 ** (step / EXPLORATION_HALF_LIFE)
-                key = key + spread * rng.standard_normal(len(key), np.float32)
+                key = key + EXPLORATION * 0.5 ** (step / EXPLORATION_HALF_LIFE) * torch.randn_like(key)
         else:
-            gate = tensor(np.full(len(groups.age), 0.5, np.float32), self)
-            latest = config.selection == "latest"
-            key = -groups.age if latest else np.sin(groups.age * 12.9898 + groups.codes[:, :2].sum(1))
-        return groups, gate, highest(groups.offsets, key, config.keep)
+            gate = torch.full_like(groups.value, 0.5, dtype=torch.float32)
+            # The control must give a row the same score every time, so its chance comes from the group itself.
+            arbitrary = (groups.age.double() * 12.9898 + groups.codes[:, :2].sum(1)).sin()
+            key = -groups.age if self.config.selection == "latest" else arbitrary
+        return gate, top_k(key, groups.sequences, self.config.keep)
 
-    def _logits(
-        self, coded: CodedLog, examples: Examples, step: int, rng: np.random.Generator | None
-    ) -> tuple[Tensor, tuple[Tensor, np.ndarray] | None]:
-        """The main logits; with `rng`, also the twin's, and the rows that have leftovers for it."""
-        config = self.config
-        item = examples.rows.item
-        rows = len(examples)
-        histories, place = examples.rows.distinct_histories()
-        asked = Candidates(
-            (place[:, None] + np.arange(self.levels) * len(histories)).ravel(),
-            np.column_stack([level.of_item[item] for level in coded.levels]).ravel(),
-            self.table(coded.candidate[item].reshape(-1, 1), 4),
-        )
-        recent = short_history(coded, histories, config.short_events, span(config.short_days))
-        short = self.short(self._shelve(recent), asked).view(rows, -1)
-        context = self.tabular(examples) + self.project(torch.cat([short, asked.vectors.view(rows, -1)], 1))
+    def _gated(self, groups: Behaviours, which: Tensor, gate: Tensor) -> Memory:
+        """A gate of one half leaves a group as it is."""
+        vectors = self.table(groups.codes[which]) * 2 * gather_rows(gate, which)[:, None]
+        return Memory(vectors, groups.value[which], groups.sequences.subset(which))
 
-        groups, gate, kept = self.select(coded, histories, step, rng)
-        shelf = self._pooled(groups) if config.selection == "none" else self._gated(groups, np.flatnonzero(kept), gate)
-        logits = self.interest(context, shelf, asked) + self.prior
-        if not (rng and config.selection == "learned" and config.adversary) or kept.all():
-            return logits, None
-        # The twin reads a sample of the leftovers, which bounds its cost.
-        left = np.flatnonzero(~kept)
-        left = left[highest(left.searchsorted(groups.offsets), rng.random(len(left), np.float32), config.keep)]
-        shelf = self._gated(groups, left, 1 - gate)
-        usable = np.flatnonzero(np.diff(shelf.offsets)[asked.segment].reshape(rows, -1).any(1))
-        return logits, (self.adversary(context.detach(), shelf, asked) + self.prior, usable)
-
-    def _pooled(self, groups: Behaviours) -> Shelf:
+    def _pooled(self, groups: Behaviours) -> Memory:
         """The ablation's baseline: each level's mean, with no selection."""
-        vectors = self.table(groups.codes, 4)
-        filled = np.flatnonzero(np.diff(groups.offsets))
-        means = pick(_segment_means(vectors.new_zeros(len(vectors), 1), vectors, groups.offsets), filled)
-        return Shelf(filled.searchsorted(np.arange(len(groups.offsets))), np.full(len(filled), -1), means)
+        filled = groups.sequences.lengths.nonzero()[:, 0]
+        means = gather_rows(groups.sequences.mean(self.table(groups.codes)), filled)
+        return Memory(means, torch.full_like(filled, NO_VALUE), Segments.of(filled, len(groups.sequences.lengths)))
 
-    def forward(self, coded: CodedLog, examples: Examples) -> Tensor:
-        return self._logits(coded, examples, 0, None)[0]
+    def _context(self, rows: RowInput, inputs: AdfmInput) -> tuple[Tensor, Tensor]:
+        """What both extractors know of a row beside its long history, and its candidate at each level."""
+        assert rows.item is not None
+        candidates = self.table(rows.item.reshape(-1, 1))
+        recent = Memory(self.table(inputs.short.codes), inputs.short.value, inputs.short.sequences)
+        joined = torch.cat([self.short(recent, candidates, inputs), candidates.view(len(rows.item), -1)], 1)
+        return self.tabular(rows.numbers, rows.categories) + self.project(joined), candidates
 
-    def loss(self, coded: CodedLog, examples: Examples, y: Tensor, step: int, rng: np.random.Generator) -> Tensor:
-        main, twin = self._logits(coded, examples, step, rng)
-        loss = log_loss(main, y)
-        if not twin:
+    def _kept(self, groups: Behaviours, gate: Tensor, kept: Tensor) -> Memory:
+        if self.config.selection == "none":
+            return self._pooled(groups)
+        return self._gated(groups, kept.nonzero()[:, 0], gate)
+
+    def forward(self, rows: RowInput, inputs: AdfmInput) -> Tensor:
+        context, candidates = self._context(rows, inputs)
+        memory = self._kept(inputs.long, *self.select(inputs.long))
+        return self.interest(context, memory, candidates, inputs) + self.prior
+
+    def loss(self, rows: RowInput, histories: AdfmInput, y: Tensor, step: int) -> Tensor:
+        groups = histories.long
+        context, candidates = self._context(rows, histories)
+        gate, kept = self.select(groups, step)
+        loss = log_loss(self.interest(context, self._kept(groups, gate, kept), candidates, histories) + self.prior, y)
+        if self.config.selection != "learned" or not self.config.adversary or kept.all():
             return loss
-        y = pick(y, twin[1])
-        leftover = log_loss(pick(*twin), y)
-        if not self._selects_at(step):
-            return loss + leftover
+
+        # The twin reads a sample of the leftovers, which bounds its cost.
+        drawn = top_k(torch.rand_like(gate) - kept.float(), groups.sequences, TWIN_READS * self.config.keep) & ~kept
+        leftovers = self._gated(groups, drawn.nonzero()[:, 0], 1 - gate)
+        has_leftovers = leftovers.sequences.lengths[histories.sequence].any(1).nonzero()[:, 0]
+        twin = self.adversary(context.detach(), leftovers, candidates, histories) + self.prior
+        y = y[has_leftovers]
+        twin_loss = log_loss(gather_rows(twin, has_leftovers), y)
+        if not self._is_selectors_turn(step):
+            return loss + twin_loss
         # Leftovers that do no better than the base rate are useless enough; unbounded, they would be made to mislead.
-        return loss - self.config.adversary * leftover.minimum(log_loss(self.prior.expand_as(y), y))
+        return loss - self.config.adversary * twin_loss.minimum(log_loss(self.prior.expand_as(y), y))

@@ -7,17 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ugl.models.layers import Segments
+
 MAX_THREADS = 8  # more would only queue for the interpreter
 
 
 def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-
-
-def has_fast_bf16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def in_batches(infer: Callable[[slice], Tensor], rows: int, at_once: int) -> np.ndarray:
@@ -38,11 +34,18 @@ def in_batches(infer: Callable[[slice], Tensor], rows: int, at_once: int) -> np.
     return np.concatenate(outputs)
 
 
-def moved(array: np.ndarray, device: torch.device) -> Tensor:
+def device_of(module: nn.Module) -> torch.device:
+    return next(module.parameters()).device
+
+
+def to_device(array: np.ndarray, device: torch.device) -> Tensor:
     """From pinned memory, a copy to a GPU need not wait for the work in its queue."""
     values = torch.as_tensor(array)
-    return values.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else values
+    return (values.pin_memory() if device.type == "cuda" else values).to(device, non_blocking=True)
 
 
-def tensor(array: np.ndarray, beside: nn.Module) -> Tensor:
-    return moved(array, next(beside.parameters()).device)
+def segments_on(offsets: np.ndarray, device: torch.device) -> Segments:
+    """Of a ragged array in which sequence s owns `offsets[s]:offsets[s + 1]`."""
+    lengths = np.diff(offsets)
+    owner = np.arange(len(lengths)).repeat(lengths)
+    return Segments(to_device(owner, device), to_device(lengths, device), int(lengths.max(initial=0)))

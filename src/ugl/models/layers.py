@@ -1,23 +1,10 @@
 """Pieces that the networks share."""
 
 from itertools import pairwise
+from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor, nn
-
-from ugl.features.matrix import Examples
-from ugl.models.devices import moved, tensor
-from ugl.models.embeddings import EmbeddingSum
-
-
-def pick(values: Tensor, index: np.ndarray) -> Tensor:
-    """`values[index]`, with a backward pass that sums in a fixed order."""
-    return values.index_select(0, moved(index, values.device))
-
-
-def sum_by(values: Tensor, group: np.ndarray, groups: int) -> Tensor:
-    return values.new_zeros(groups, values.shape[1]).index_add_(0, moved(group, values.device), values)
 
 
 def mlp(*widths: int, dropout: float = 0.0) -> nn.Sequential:
@@ -25,40 +12,113 @@ def mlp(*widths: int, dropout: float = 0.0) -> nn.Sequential:
     return nn.Sequential(*layers[:-2])
 
 
+def gather_rows(values: Tensor, index: Tensor) -> Tensor:
+    """`values[index]`, with a backward pass that is faster and sums in a fixed order."""
+    return values.index_select(0, index.flatten()).view(*index.shape, *values.shape[1:])
+
+
+class Segments(NamedTuple):
+    """How a flat run of rows falls into sequences, each of which is in one piece."""
+
+    owner: Tensor  # [rows]: the sequence of each row, ascending
+    lengths: Tensor  # [sequences]
+    longest: int
+
+    @classmethod
+    def of(cls, owner: Tensor, sequences: int) -> "Segments":
+        lengths = torch.bincount(owner, minlength=sequences)
+        return cls(owner, lengths, int(lengths.max()))
+
+    @property
+    def starts(self) -> Tensor:
+        return self.lengths.cumsum(0) - self.lengths
+
+    @property
+    def position(self) -> Tensor:
+        """[rows]: each row's place in its sequence."""
+        return torch.arange(len(self.owner), device=self.owner.device) - self.starts[self.owner]
+
+    @property
+    def mask(self) -> Tensor:
+        """[sequences, longest]: false where `pad` fills."""
+        return torch.arange(self.longest, device=self.owner.device) < self.lengths[:, None]
+
+    def subset(self, rows: Tensor) -> "Segments":
+        return Segments.of(self.owner[rows], len(self.lengths))
+
+    def pad(self, flat: Tensor) -> Tensor:
+        """[rows, ...] to [sequences, longest, ...], filled with zeros."""
+        padded = flat.new_zeros(len(self.lengths) * self.longest, *flat.shape[1:])
+        padded.index_copy_(0, self.owner * self.longest + self.position, flat)
+        return padded.view(len(self.lengths), self.longest, *flat.shape[1:])
+
+    def unpad(self, padded: Tensor) -> Tensor:
+        return gather_rows(padded.flatten(0, 1), self.owner * self.longest + self.position)
+
+    def sum(self, flat: Tensor) -> Tensor:
+        """[rows, width] to [sequences, width]."""
+        return flat.new_zeros(len(self.lengths), flat.shape[1]).index_add_(0, self.owner, flat)
+
+    def mean(self, flat: Tensor) -> Tensor:
+        return self.sum(flat) / self.lengths.clamp(1)[:, None]
+
+
+class EmbeddingSum(nn.Module):
+    """Embeddings, summed over the last axis of the codes. Code 0 fills a field that does not apply."""
+
+    def __init__(self, size: int, width: int, gain: float = 1) -> None:
+        """Adam moves each weight by about the learning rate, so a `gain` makes a table learn that much faster."""
+        super().__init__()
+        self.gain = gain
+        self.weight = nn.Parameter(torch.randn(size, width) * 0.05)
+
+    def forward(self, codes: Tensor) -> Tensor:
+        return self.gain * gather_rows(self.weight, codes).sum(-2)
+
+
+class PiecewiseLinear(nn.Module):
+    """Embeds numbers in [0, 1]: as flexible as buckets, but neighbours share what they learn."""
+
+    def __init__(self, fields: int, width: int, bins: int = 12) -> None:
+        super().__init__()
+        self.bins = bins
+        self.linear = nn.Linear(fields * bins, width, bias=False)
+
+    def forward(self, numbers: Tensor) -> Tensor:
+        filled = (numbers[..., None] * self.bins - torch.arange(self.bins, device=numbers.device)).clamp(0, 1)
+        return self.linear(filled.flatten(-2))
+
+
 class Tabular(nn.Module):
-    """Embeds a row's counts and extra columns."""
+    """Embeds a row's numbers, of any scale and perhaps missing, and its categories."""
 
     unit: Tensor
     mean: Tensor
     spread: Tensor
+    first_code: Tensor
 
     def __init__(self, numbers: int, category_sizes: list[int], width: int) -> None:
         super().__init__()
         self.linear = nn.Linear(2 * numbers + 1, width)
-        self.first_category = np.cumsum([1, *category_sizes])
-        self.categories = EmbeddingSum(self.first_category[-1], width)
+        self.categories = EmbeddingSum(1 + sum(category_sizes), width)
+        self.register_buffer("first_code", torch.tensor([1, *category_sizes]).cumsum(0)[:-1], persistent=False)
         for name in ("unit", "mean", "spread"):
             self.register_buffer(name, torch.ones(numbers))
 
     def _compressed(self, numbers: Tensor) -> Tensor:
         return numbers.sign() * (numbers.abs() / self.unit).log1p()
 
-    def calibrate(self, numbers: np.ndarray) -> None:
+    def calibrate(self, sample: Tensor) -> None:
         """Fit the scaling to a sample of the training rows."""
-        sample = tensor(numbers, self)
-        self.unit = (
-            (sample.abs().masked_fill(sample == 0, torch.nan).nanmedian(0).values / 2).nan_to_num(1).clamp(1e-12)
-        )
+        typical = sample.abs().masked_fill(sample == 0, torch.nan).nanmedian(0).values
+        self.unit = (typical / 2).nan_to_num(1).clamp(1e-12)
         values = self._compressed(sample)
         self.mean = values.nanmean(0).nan_to_num()
         self.spread = (values - self.mean).square().nanmean(0).sqrt().nan_to_num().clamp(1e-3)
 
-    def forward(self, examples: Examples) -> Tensor:
-        numbers = tensor(examples.numbers, self)
+    def forward(self, numbers: Tensor, categories: Tensor | None = None) -> Tensor:
         standard = ((self._compressed(numbers) - self.mean) / self.spread).nan_to_num().clamp(-5, 5)
         hidden = self.linear(torch.cat([standard, numbers.isnan(), numbers.new_ones(len(numbers), 1)], 1))
-        return (
-            hidden + self.categories(examples.categories + self.first_category[:-1])
-            if examples.categories.size
-            else hidden
-        )
+        if categories is None or not categories.numel():
+            return hidden
+        return hidden + self.categories(categories + self.first_code)

@@ -1,21 +1,27 @@
 """Networks that score labelled rows: what they have in common, and the fine-tuned encoder."""
 
-import numpy as np
+from typing import Any, NamedTuple
+
 import torch
 from torch import Tensor, nn
 
-from ugl.features.matrix import Examples
-from ugl.models.batch import TokenBatch
-from ugl.models.devices import in_batches
-from ugl.models.encoder import Encoder
-from ugl.models.layers import Tabular, mlp, pick
-from ugl.models.vocabulary import CodedLog
+from ugl.models.encoder import Encoder, TokenInput
+from ugl.models.layers import Tabular, gather_rows, mlp
 
 log_loss = nn.functional.binary_cross_entropy_with_logits
 
 
+class RowInput(NamedTuple):
+    """Rows that share a user and a time share a history."""
+
+    numbers: Tensor  # [rows, features]
+    categories: Tensor  # [rows, columns]
+    history: Tensor  # [rows]
+    item: Tensor | None  # [rows, levels]: the embedding rows of the scored item
+
+
 class Network(nn.Module):
-    """`forward(coded, examples)` gives logits, to which `prior` is added."""
+    """`forward(rows, histories)` gives a logit for each row."""
 
     prior: Tensor
 
@@ -24,9 +30,9 @@ class Network(nn.Module):
         self.tabular = Tabular(numbers, category_sizes, width)
         self.register_buffer("prior", torch.zeros(()))
 
-    def calibrate(self, numbers: np.ndarray, y: np.ndarray) -> None:
+    def calibrate(self, numbers: Tensor, y: Tensor) -> None:
         self.tabular.calibrate(numbers)
-        self.prior.fill_(np.log((y.sum() + 1) / (len(y) - y.sum() + 1)))
+        self.prior.copy_(((y.sum() + 1) / (len(y) - y.sum() + 1)).log())
 
     def steps_for(self, updates: int) -> int:
         """How many steps give the part that scores so many updates."""
@@ -35,18 +41,8 @@ class Network(nn.Module):
     def trained_at(self, step: int) -> list[nn.Parameter]:
         return [parameter for parameter in self.parameters() if parameter.requires_grad]
 
-    def loss(self, coded: CodedLog, examples: Examples, y: Tensor, step: int, rng: np.random.Generator) -> Tensor:
+    def loss(self, rows: RowInput, histories: Any, y: Tensor, step: int) -> Tensor:
         raise NotImplementedError
-
-    def predict(self, coded: CodedLog, examples: Examples, which: np.ndarray | None = None) -> np.ndarray:
-        self.eval()
-        rows = np.arange(len(examples)) if which is None else which
-        # In the order of histories, so that rows which share a history share its encoding.
-        order = np.argsort(examples.rows[rows].distinct_histories()[1], kind="stable")
-        logits = np.empty(len(rows), np.float32)
-        if len(rows):
-            logits[order] = in_batches(lambda part: self(coded, examples[rows[order[part]]]), len(rows), 512)
-        return logits
 
 
 class Ranker(Network):
@@ -59,20 +55,19 @@ class Ranker(Network):
         self.head = nn.Sequential(nn.SiLU(), nn.Dropout(0.1), mlp(128, 64, 1))
         self.history_head = nn.Sequential(nn.SiLU(), nn.Linear(128, 1))
 
-    def _history(self, coded: CodedLog, examples: Examples, rng: np.random.Generator | None = None) -> Tensor:
-        histories, place = examples.rows.distinct_histories()
-        batch = TokenBatch.of(coded, histories)
-        user = pick(
-            self.encoder(batch.with_item_dropout(coded.vocabulary.unknown_item, rng) if rng else batch).users, place
-        )
-        item = user * 0 if examples.rows.item is None else self.encoder.table(coded.candidate[examples.rows.item], 4)
+    def _matched(self, rows: RowInput, histories: TokenInput) -> Tensor:
+        user = gather_rows(self.encoder(histories).users, rows.history)
+        item = torch.zeros_like(user) if rows.item is None else self.encoder.table(rows.item)
         return self.match(torch.cat([user, item, user * item], 1))
 
-    def forward(self, coded: CodedLog, examples: Examples) -> Tensor:
-        return self.head(self._history(coded, examples) + self.tabular(examples))[:, 0] + self.prior
+    def _logits(self, rows: RowInput, matched: Tensor) -> Tensor:
+        return self.head(matched + self.tabular(rows.numbers, rows.categories))[:, 0] + self.prior
 
-    def loss(self, coded: CodedLog, examples: Examples, y: Tensor, step: int, rng: np.random.Generator) -> Tensor:
-        history = self._history(coded, examples, rng)
+    def forward(self, rows: RowInput, histories: TokenInput) -> Tensor:
+        return self._logits(rows, self._matched(rows, histories))
+
+    def loss(self, rows: RowInput, histories: TokenInput, y: Tensor, step: int) -> Tensor:
+        matched = self._matched(rows, histories)
         # The history must also predict alone, or the counts would leave the encoder nothing to learn.
-        logits = self.head(history + self.tabular(examples)), self.history_head(history)
-        return log_loss(logits[0][:, 0] + self.prior, y) + 0.3 * log_loss(logits[1][:, 0] + self.prior, y)
+        alone = self.history_head(matched)[:, 0] + self.prior
+        return log_loss(self._logits(rows, matched), y) + 0.3 * log_loss(alone, y)

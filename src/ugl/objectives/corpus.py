@@ -5,8 +5,8 @@ from functools import cached_property
 import numpy as np
 
 from ugl.data.log import Rows
+from ugl.encoding.vocabulary import CodedLog
 from ugl.lifecycle.tokens import ACTION
-from ugl.models.vocabulary import CodedLog
 from ugl.runtime.kernels import kernel
 from ugl.schema.time import DAY, span
 

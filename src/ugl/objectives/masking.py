@@ -6,21 +6,16 @@ from typing import NamedTuple
 import numpy as np
 from torch import Tensor
 
+from ugl.encoding.batch import KIND_FIELD, START_FIELD, TokenBatch
+from ugl.encoding.vocabulary import FIRST_KIND, MASKED, PADDING
 from ugl.lifecycle import tokens
-from ugl.models.batch import KIND_FIELD, START_FIELD, TokenBatch
-from ugl.models.encoder import Encoding
-from ugl.models.vocabulary import FIRST_KIND, MASKED, PADDING
 from ugl.objectives.corpus import Corpus
 
 
 class Masked(NamedTuple):
-    encoding: Encoding
+    users: Tensor  # [rows, width]: the vectors of the partly hidden histories
+    outputs: Tensor  # [targets, width]
     targets: np.ndarray  # the slots of the original batch that were hidden
-
-    @property
-    def outputs(self) -> Tensor:
-        """[targets, width]"""
-        return self.encoding.at(np.flatnonzero(self.encoding.batch.codes[:, KIND_FIELD] == MASKED))
 
 
 class Masker:

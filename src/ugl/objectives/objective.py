@@ -7,8 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ugl.models.batch import TokenBatch
-from ugl.models.encoder import Encoder
+from ugl.encoding.batch import KIND_FIELD, TokenBatch
+from ugl.encoding.vocabulary import MASKED
+from ugl.models.devices import device_of, to_device
+from ugl.models.encoder import Encoder, Encoding
+from ugl.models.layers import gather_rows
 from ugl.objectives.corpus import Corpus
 from ugl.objectives.masking import Masked, Masker
 
@@ -27,12 +30,21 @@ class Draw:
     @cached_property
     def users(self) -> Tensor:
         """[rows, width]: the vectors of the whole histories."""
-        return self.encoder(self.batch).users
+        return self.encode(self.batch).users
+
+    def encode(self, batch: TokenBatch) -> Encoding:
+        return self.encoder(batch.on(device_of(self.encoder)))
+
+    def tensor(self, array: np.ndarray) -> Tensor:
+        """On the encoder's device."""
+        return to_device(array, device_of(self.encoder))
 
     def masked(self, masker: Masker) -> Masked:
         if masker.alpha not in self._masked:
             batch, targets = masker(self.batch, self.rng)
-            self._masked[masker.alpha] = Masked(self.encoder(batch), targets)
+            encoding = self.encode(batch)
+            hidden = self.tensor(np.flatnonzero(batch.codes[:, KIND_FIELD] == MASKED))
+            self._masked[masker.alpha] = Masked(encoding.users, gather_rows(encoding.slots, hidden), targets)
         return self._masked[masker.alpha]
 
 

@@ -8,10 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ugl.models.batch import END_FIELD, FREQ_FIELD, age_scale, bucket
-from ugl.models.devices import moved, tensor
-from ugl.models.embeddings import PiecewiseLinear
-from ugl.models.layers import mlp, pick
+from ugl.encoding.batch import END_FIELD, FREQ_FIELD, age_scale, bucket
+from ugl.models.devices import to_device
+from ugl.models.layers import PiecewiseLinear, gather_rows, mlp
 from ugl.objectives.corpus import Corpus
 from ugl.objectives.masking import Masker
 from ugl.objectives.objective import Draw, TermFactory
@@ -25,7 +24,7 @@ FIXED_WINDOWS = (1 / 18, 1 / 6, 1 / 3, 2 / 3, 1)  # 5, 15, 30, 60 and 90 days, a
 
 def _cross_entropy(logits: Tensor, target: np.ndarray) -> Tensor:
     """Zero, not NaN, when nothing is asked."""
-    total = functional.cross_entropy(logits, moved(target, logits.device), reduction="sum")
+    total = functional.cross_entropy(logits, to_device(target, logits.device), reduction="sum")
     return total / max(len(target), 1)
 
 
@@ -42,7 +41,7 @@ class NameEvents(nn.Module):
         log = draw.corpus.log
         offered = np.r_[log.item[event], log.item[draw.rng.integers(len(log), size=RANDOM_ITEMS)]]
         items, target = np.unique(offered, return_inverse=True)
-        item_logits = self.item(hidden) @ draw.encoder.table(coded.item[items]).T
+        item_logits = self.item(hidden) @ draw.encoder.table(draw.tensor(coded.item[items])).T / draw.encoder.table.gain
         action = coded.action[log.action[event]] - coded.vocabulary.unknown[0]
         return _cross_entropy(item_logits, target[: len(event)]) + _cross_entropy(self.action(hidden), action)
 
@@ -86,11 +85,13 @@ class PromptedOccurrence(nn.Module):
         self.head = mlp(width, 2 * width, corpus.behaviours)
 
     def logits(self, users: Tensor, windows: np.ndarray) -> Tensor:
-        return self.head(users[:, None] + self.prompt(age_scale(windows)[..., None]))
+        return self.head(
+            users[:, None] + self.prompt(to_device(age_scale(windows).astype(np.float32)[..., None], users.device))
+        )
 
     def forward(self, draw: Draw) -> Tensor:
         windows = draw.corpus.draw_windows(draw.rows, draw.rng)
-        counts = tensor(draw.corpus.count_ahead(draw.rows, windows), self)
+        counts = draw.tensor(draw.corpus.count_ahead(draw.rows, windows))
         return _occurrence_loss(self.logits(draw.users, windows), counts).mean()
 
 
@@ -104,8 +105,8 @@ class FixedWindows(nn.Module):
         self.loss = _occurrence_loss if occurrence else _frequency_loss
 
     def forward(self, draw: Draw) -> Tensor:
-        counts = tensor(draw.corpus.count_ahead(draw.rows, self.windows), self)
-        ended = tensor(draw.rows.ts[:, None] + self.windows <= draw.corpus.cutoff, self)
+        counts = draw.tensor(draw.corpus.count_ahead(draw.rows, self.windows))
+        ended = draw.tensor(draw.rows.ts[:, None] + self.windows <= draw.corpus.cutoff)
         return (self.loss(self.head(draw.users).view_as(counts), counts) * ended).sum() / ended.sum().clamp(1)
 
 
@@ -118,7 +119,7 @@ class Consistency(nn.Module):
         self.predictor = mlp(width, width // 2 + 1, width)
 
     def forward(self, draw: Draw) -> Tensor:
-        predicted = self.predictor(draw.masked(self.masker).encoding.users)
+        predicted = self.predictor(draw.masked(self.masker).users)
         return 1 - functional.cosine_similarity(predicted, draw.users.detach()).mean()
 
 
@@ -134,7 +135,8 @@ class NextEvents(nn.Module):
         first, stop = draw.corpus.ahead(draw.rows)
         event = first[:, None] + np.arange(NEXT_EVENTS)
         exists = np.flatnonzero(event < stop[:, None])
-        return self.name(draw, pick(self.ahead(draw.users).view(event.size, -1), exists), event.ravel()[exists])
+        hidden = gather_rows(self.ahead(draw.users).view(event.size, -1), draw.tensor(exists))
+        return self.name(draw, hidden, event.ravel()[exists])
 
 
 class PeriodContrast(nn.Module):
@@ -148,8 +150,8 @@ class PeriodContrast(nn.Module):
         batch = draw.batch
         tokens = np.bincount(batch.row, batch.event >= 0)
         later = np.arange(len(batch.row)) - batch.offsets[batch.row] <= tokens[batch.row] / 2
-        both = np.flatnonzero(tokens > 1)
-        halves = (self.project(pick(draw.encoder(batch.without(half)).users, both)) for half in (later, ~later))
+        both = draw.tensor(np.flatnonzero(tokens > 1))
+        halves = (self.project(gather_rows(draw.encode(batch.without(half)).users, both)) for half in (later, ~later))
         earlier_half, later_half = (functional.normalize(half) for half in halves)
         return _cross_entropy(10 * earlier_half @ later_half.T, np.arange(len(both)))
 

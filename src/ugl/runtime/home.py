@@ -3,9 +3,11 @@
 import os
 from pathlib import Path
 
+from ugl.runtime.storage import atomic_write
 from ugl.schema.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_READABLE = ("", "1", "2")
 _STAMP = "format-version"
 
 
@@ -14,19 +16,24 @@ def home() -> Path:
     folder = Path(os.environ.get("UGL_HOME") or ".ugl").expanduser().resolve()
     if folder.is_file():
         raise InputError(f"UGL_HOME must be a folder, but {folder} is a file.")
-    stamp = folder / _STAMP
-    found = stamp.read_text(encoding="utf-8").strip() if stamp.exists() else ""
-    if found not in ("", str(FORMAT_VERSION)):
+    found = _stamp(folder)
+    if found not in _READABLE:
         raise InputError(
-            f"{folder} has format version {found}, and this ugl reads version {FORMAT_VERSION}. "
+            f"{folder} has format version {found}, and this ugl reads up to version {FORMAT_VERSION}. "
             "Upgrade ugl, or set UGL_HOME to another folder."
         )
     return folder
 
 
-def create_home() -> Path:
+def create_home(upgrade: bool = False) -> Path:
+    """`upgrade` comes before any change to the models: ugl 0.1 would pair encoders and scorers by their numbers."""
     folder = home()
-    folder.mkdir(parents=True, exist_ok=True)
-    if not (folder / _STAMP).exists():
-        (folder / _STAMP).write_text(f"{FORMAT_VERSION}\n", encoding="utf-8")
+    found = _stamp(folder)
+    if not found or (upgrade and found != str(FORMAT_VERSION)):
+        with atomic_write(folder / _STAMP) as draft:
+            Path(draft).write_text(f"{FORMAT_VERSION}\n", encoding="utf-8")
     return folder
+
+
+def _stamp(folder: Path) -> str:
+    return (folder / _STAMP).read_text(encoding="utf-8").strip() if (folder / _STAMP).exists() else ""

@@ -1,8 +1,9 @@
 """What the evaluate and register stages conclude."""
 
+from datetime import datetime
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from ugl.schema.results import Record
 
@@ -23,6 +24,12 @@ Outcome = Literal[
     "unusable_champion",
     "replaces_simulated",
     "simulated",
+    # Of an encoder alone.
+    "untrained",
+    "collapsed",
+    "partial_log",
+    "same",
+    "no_gain",
 ]
 
 
@@ -41,6 +48,7 @@ class ModelMetrics(BaseModel):
     name: str
     role: Literal["encoder", "baseline", "downstream", "scorer", "ablation"]
     valid_auc: float | None = None
+    probe_auc: float | None = None
     test_auc: float | None = None
     test_user_auc: float | None = None
     test_log_loss: float | None = None
@@ -63,8 +71,40 @@ class Decision(BaseModel):
     promote: bool
     sentence: str
     champion: int | None = None
-    # The scorer's AUC less the champion's, where the two were compared.
+    # The new model's AUC less the champion's, where the two were compared.
     difference: Interval | None = None
+
+
+class ProbeMetrics(BaseModel):
+    """Frozen vectors' mean AUC, and that of each family of probes."""
+
+    name: str
+    auc: float
+    families: dict[str, float]
+    # The encoder's mean AUC less this one's. None in the encoder's own row.
+    gain: Interval | None = None
+
+
+class EncoderEvaluation(Record):
+    file_name = "encoder.json"
+
+    candidate: str
+    cutoff: datetime
+    effective_rank: float | None
+    # The encoder comes first, then its controls. Empty when the log after the cutoff is too short.
+    probes: list[ProbeMetrics]
+    decision: Decision
+
+    @property
+    def sentences(self) -> list[str]:
+        if not self.probes:
+            return [
+                self.decision.sentence,
+                "The log after the encoder's cutoff is too short for probes, so it is unmeasured.",
+            ]
+        own, *controls = self.probes
+        rivals = ", ".join(f"{control.auc:.4f} for {control.name}" for control in controls)
+        return [self.decision.sentence, f"Its frozen vectors have a probe AUC of {own.auc:.4f}, against {rivals}."]
 
 
 class Evaluation(Record):
@@ -72,7 +112,10 @@ class Evaluation(Record):
 
     file_name = "evaluation.json"
 
+    task: str
     winner: str
+    # None when the run stood on a registered encoder.
+    encoder: EncoderEvaluation | None = None
     # The scorer comes first.
     models: list[ModelMetrics]
     comparisons: list[Comparison]
@@ -91,13 +134,22 @@ class Evaluation(Record):
         return [self.decision.sentence, *(comparison.sentence for comparison in self.comparisons), *self.caveats]
 
 
-class Registration(Record):
-    file_name = "registration.json"
+class Registered(BaseModel):
+    """A new version, and the decision on it."""
 
     run_id: str
     # None unless MLflow is a server.
     run_url: str | None
     version: int
-    promote: bool
-    # The champion at the time of the decision.
-    decided_against: int | None
+    decision: Decision
+
+
+class Registration(Record):
+    file_name = "registration.json"
+
+    # The version that the scorers stand on.
+    encoder_version: int
+    # None when the run stood on a registered encoder.
+    encoder: Registered | None = None
+    # By task, the main one first.
+    scorers: dict[str, Registered] = Field(default_factory=dict)

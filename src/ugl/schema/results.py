@@ -35,6 +35,24 @@ class Task(BaseModel):
         return self.name.startswith(SIMULATED)
 
 
+class TaskSplit(BaseModel):
+    """A named task of a dataset."""
+
+    name: str
+    definition: Task
+    valid_start: datetime
+    test_start: datetime
+    counts: dict[str, int] = {}
+
+
+class EncoderReference(BaseModel):
+    """The registered encoder that a run stands on."""
+
+    version: int
+    sha256: str
+    cutoff: datetime
+
+
 class Manifest(Record):
     """An ingested dataset."""
 
@@ -42,14 +60,25 @@ class Manifest(Record):
 
     fingerprint: str
     as_of: datetime
-    valid_start: datetime
-    test_start: datetime
-    task: Task
+    tasks: list[TaskSplit]
+    """The main one first."""
+    encoder: EncoderReference | None = None
+    """None when the run pretrains its own."""
     side_tasks: list[Task] = []
     population_share: float = 1
     """The share of users whose events are pretrained on, and counted in popularity."""
     counts: dict[str, int] = {}
     notes: list[str] = []
+
+    @property
+    def valid_start(self) -> datetime:
+        """Candidates are pretrained up to here, so that none has seen any task's validation rows."""
+        return min(task.valid_start for task in self.tasks)
+
+    @property
+    def test_start(self) -> datetime:
+        """The cutoff of the run's encoder."""
+        return min(task.test_start for task in self.tasks)
 
 
 class ModelResult(Record):
@@ -58,10 +87,12 @@ class ModelResult(Record):
     file_name = "result.json"
 
     name: str
-    role: Literal["encoder", "baseline", "downstream", "scorer"]
+    role: Literal["encoder", "baseline", "downstream", "scorer", "ablation"]
     valid_auc: float | None = None
     failure: str | None = None
     curves: dict[str, list[tuple[int, float]]] = {}
+    # A candidate's, frozen, on the validation period.
+    probe_auc: float | None = None
     side_task_auc: dict[str, float] = {}
     # What validation chose (steps, rounds, leaves), for the refit.
     chosen: dict[str, float] = {}
@@ -69,3 +100,11 @@ class ModelResult(Record):
     # The scorer's alone.
     winner: str | None = None
     weights: dict[str, float] = {}
+
+
+class Results(Record):
+    """Several models' results: a tournament's candidates, or all that a report shows."""
+
+    file_name = "models.json"
+
+    models: list[ModelResult]

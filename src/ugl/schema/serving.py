@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from ugl.schema.results import Record
 
@@ -14,7 +14,10 @@ class Publication(Record):
 
     promoted: bool
     encoder_version: int | None
-    users: int
+    # None when only scorers were concerned, so that Feast was not asked.
+    users: int | None
+    # Each task's champion.
+    tasks: dict[str, int] = Field(default_factory=dict)
     sentence: str
 
 

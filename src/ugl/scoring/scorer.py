@@ -9,38 +9,25 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
+from ugl.data.catalog import updated
 from ugl.data.log import EventLog
 from ugl.data.shards.sharded_log import Events, ShardedLog, with_own_events
+from ugl.data.stored import load_table
+from ugl.encoding.bundle import BundleInfo
+from ugl.encoding.user_encoder import UserEncoder
 from ugl.features.extras import joined
 from ugl.features.matrix import Features, FeatureSpec
 from ugl.features.popularity import Popularity
 from ugl.features.population import PopulationState, StoredPopulation
 from ugl.models.adfm import Adfm
-from ugl.models.bundle import BundleInfo
-from ugl.models.explanation import kept_behaviours
-from ugl.models.user_encoder import UserEncoder, load_table, save_table
 from ugl.schema.errors import InputError
 from ugl.scoring.blend import Blend
-from ugl.scoring.fold import probability
+from ugl.scoring.explanation import kept_behaviours
+from ugl.scoring.members import Member, probability
 from ugl.scoring.networks import NeuralMember
 from ugl.scoring.trees import SHAPES, Forest
 
-Member = NeuralMember | Forest
 ROWS_AT_ONCE = 300_000
-
-
-def _updated(stored: pa.Table | None, given: pa.Table | None) -> pa.Table | None:
-    """A look-up takes an ID's first row, so what is given hides what is stored."""
-    if stored is None or given is None:
-        return stored
-    if missing := [name for name in stored.column_names if name not in given.column_names]:
-        raise InputError(
-            f"The model was trained with the attributes {', '.join(missing)}, which are missing. Add them."
-        )
-    try:
-        return pa.concat_tables([given.select(stored.column_names).cast(stored.schema), stored])
-    except pa.ArrowInvalid as error:
-        raise InputError(f"An attribute that held numbers in training no longer does. {error}") from None
 
 
 @dataclass(frozen=True)
@@ -81,19 +68,19 @@ class Scorer:
         """Each row's probability, from the events before its own time. `items` and `users` update stored attributes."""
         scores = np.empty(len(rows))
         population = None
-        encoder = replace(self.encoder, items=_updated(self.encoder.items, items))
-        users = _updated(self.users, users)
+        encoder = replace(self.encoder, items=updated(self.encoder.items, items))
+        users = updated(self.users, users)
+        members = {
+            name: replace(member, encoder=encoder) if isinstance(member, NeuralMember) else member
+            for name, member in self.members.items()
+        }
         if self.state and len(rows):
             popularity = self._popularity if items is None else self._popularity_by(encoder.items)
             population = StoredPopulation(self.state, popularity, ShardedLog.of(events), self.spec.population_share)
         for which, log, part in self._parts(events, rows):
             features = Features(self.spec, log, encoder.items, population)
-            coded = encoder.coded(log)
             examples = features(log.rows(part), joined(part, encoder.items, users))
-            logits = {
-                name: member.predict(examples) if isinstance(member, Forest) else member.predict(coded, examples)
-                for name, member in self.members.items()
-            }
+            logits = {name: member.logits(log, examples) for name, member in members.items()}
             scores[which] = probability(self.blend(logits))
         return scores
 
@@ -106,14 +93,6 @@ class Scorer:
         for which, log, part in self._parts(events, rows):
             texts[which] = kept_behaviours(adfm, self.encoder.coded(log), log.rows(part)).to_pylist()
         return pa.array(texts, pa.string())
-
-    def save(self, folder: Path) -> None:
-        self.spec.write(folder)
-        self.blend.write(folder)
-        save_table(self.users, folder / "users.parquet")
-        for part in filter(None, (self.state, *self.members.values())):
-            part.save(folder)
-        self.encoder.save(folder)  # last, since it seals the folder
 
     @classmethod
     def load(cls, folder: Path) -> Self:

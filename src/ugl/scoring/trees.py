@@ -7,13 +7,13 @@ from typing import Any, Self
 
 import lightgbm
 import numpy as np
-import pyarrow as pa
 
-from ugl.features.extras import joined
-from ugl.features.matrix import Examples
+from ugl.config import Config
+from ugl.data.log import EventLog
+from ugl.features.examples import Examples
 from ugl.schema.results import ModelResult
-from ugl.scoring.fold import Fold
-from ugl.scoring.pretext import closest_outcome, pretext_rows
+from ugl.scoring.members import Fitted
+from ugl.scoring.training_set import Supervised, TrainingSet
 
 SHARED = {
     "objective": "binary", "metric": "auc", "feature_fraction": 0.3, "bagging_fraction": 0.7, "bagging_freq": 1,
@@ -27,7 +27,7 @@ SHAPES: dict[str, dict[str, dict[str, Any]]] = {
 }
 PATIENCE = 60
 MIN_ROUNDS = 50
-MIN_PRETEXT_ROWS = 200
+REFIT_ROUNDS = 1.15  # times those of the first fit, which had fewer rows
 BLOCK_ROWS = 4096
 MANY_ROWS = 400_000
 
@@ -42,81 +42,13 @@ def _matrix(examples: Examples, rows: np.ndarray) -> np.ndarray:
     return matrix
 
 
-def _pretext(fold: Fold) -> tuple[Examples, np.ndarray, str] | None:
-    like = fold.examples.rows[fold.fitted]
-    y = fold.y[fold.fitted]
-    log = fold.known
-    if not (outcome := closest_outcome(log, like, y, fold.cutoff)):
-        return None
-    rng = np.random.default_rng(fold.config.seed)
-    rows, y = pretext_rows(log, like, y, outcome, fold.cutoff, fold.config.trees.forecast_rows, rng)
-    if len(y) < MIN_PRETEXT_ROWS or not np.ptp(y):
-        return None
-    # These rows have no context, so the forest never splits on it.
-    table = {field.name: pa.nulls(len(y), field.type) for field in fold.data.labels.schema}
-    table["user_id"] = log.users.take(rows.user)
-    if rows.item is not None:
-        table["item_id"] = log.items.take(rows.item)
-    note = (
-        f'The labels agree best with "{outcome.describe(log)}" (correlation {outcome.agreement:.2f}). '
-        f"The forecast member learned that from {len(y):,} rows that the log labels itself."
-    )
-    return fold.features(rows, joined(pa.table(table), fold.data.items, fold.data.users)), y, note
-
-
 @dataclass(frozen=True)
 class Forest:
     name: str  # "trees" or "forecast"
     boosters: list[lightgbm.Booster]
 
-    @classmethod
-    def fit(cls, fold: Fold, result: ModelResult) -> tuple[Self | None, ModelResult]:
-        """On a final fold, `result` holds the rounds that validation chose. Otherwise it is returned with them."""
-        result = result.model_copy(deep=True)
-        settings = fold.config.trees
-        if result.name == "trees":
-            examples = fold.examples
-            y = fold.y[fold.fitted]
-            fitted = np.flatnonzero(fold.fitted)
-        elif pretext := _pretext(fold):
-            examples, y, note = pretext
-            result.notes = [note]
-            fitted = np.arange(len(y))
-        else:
-            result.notes = ["No outcome in the log agrees with the labels, so there is no forecast member."]
-            return None, result
-        shared = SHARED | {"seed": fold.config.seed, "learning_rate": settings.learning_rate}
-        shared["min_data_in_leaf"] = int(np.clip(len(y) ** 0.5 / 3, 5, 200))
-        if len(y) > MANY_ROWS:
-            shared["bin_construct_sample_cnt"] = 50_000  # LightGBM's own sample would take another gigabyte
-        categorical = list(range(examples.categories.shape[1]))
-        rows = lightgbm.Dataset(_matrix(examples, fitted), y, categorical_feature=categorical, params=shared)
-        if not fold.final:
-            valid = rows.create_valid(
-                _matrix(fold.examples, np.flatnonzero(fold.valid)), fold.y[fold.valid], params=shared
-            )
-        boosters = []
-        for shape, params in SHAPES[result.name].items():
-            if fold.final:
-                boosters.append(lightgbm.train(shared | params, rows, round(1.15 * result.chosen[shape])))
-                continue
-            booster = lightgbm.Booster(shared | params, rows)
-            curve: list[float] = []
-            booster.add_valid(valid, "valid")
-            while len(curve) < min(settings.max_rounds, _best_round(curve) + PATIENCE):
-                booster.update()
-                curve.append(booster.eval_valid()[0][2])
-            result.chosen[shape] = rounds = _best_round(curve)
-            result.curves.setdefault("valid_auc", list(enumerate(curve, 1))[::10])
-            boosters.append(lightgbm.Booster(model_str=booster.model_to_string(rounds)))
-        return cls(result.name, boosters), result
-
-    def predict(self, examples: Examples) -> np.ndarray:
-        matrix = _matrix(examples, np.arange(len(examples)))
-        return np.mean([booster.predict(matrix, raw_score=True) for booster in self.boosters], 0)
-
-    def held_out_logits(self, fold: Fold) -> np.ndarray:
-        return fold.held_out(self.predict(fold.examples[fold.later]))
+    def logits(self, log: EventLog, examples: Examples) -> np.ndarray:
+        return _logits(self.boosters, _matrix(examples, np.arange(len(examples))))
 
     def save(self, folder: Path) -> None:
         models = [booster.model_to_string() for booster in self.boosters]
@@ -126,6 +58,64 @@ class Forest:
     def load(cls, name: str, folder: Path) -> Self:
         models = json.loads((folder / f"member-{name}.json").read_bytes())
         return cls(name, [lightgbm.Booster(model_str=model) for model in models])
+
+
+def fit_forest(name: str, source: Supervised, rows: TrainingSet, config: Config, out: Fitted) -> None:
+    """Fitted on `source`, for as many rounds as the labelled validation rows choose."""
+    result = ModelResult(name=name, role="baseline")
+    valid_matrix = _matrix(rows.labelled.examples, rows.valid)
+    shared = _parameters(len(source.first), config)
+    first = _binned(source, source.first, shared)
+    valid = first.create_valid(valid_matrix, rows.y[rows.valid], params=shared)
+    boosters = []
+    for shape, params in SHAPES[name].items():
+        booster, curve = _stopped_early(shared | params, first, valid, config.trees.max_rounds)
+        boosters.append(booster)
+        result.chosen[shape] = _best_round(curve)
+        result.curves.setdefault("valid_auc", list(enumerate(curve, 1))[::10])
+    valid_logits = _logits(boosters, valid_matrix)
+    del first, valid, valid_matrix  # the refit needs their memory
+
+    shared = _parameters(len(source.final), config)
+    final = _binned(source, source.final, shared)
+    boosters = [
+        lightgbm.train(shared | params, final, round(REFIT_ROUNDS * result.chosen[shape]))
+        for shape, params in SHAPES[name].items()
+    ]
+    test_logits = _logits(boosters, _matrix(rows.labelled.examples, rows.test))
+    out.write(rows, result, valid_logits, test_logits, Forest(name, boosters))
+
+
+def _parameters(rows: int, config: Config) -> dict[str, Any]:
+    params = SHARED | {"seed": config.seed, "learning_rate": config.trees.learning_rate}
+    params["min_data_in_leaf"] = int(np.clip(rows**0.5 / 3, 5, 200))
+    if rows > MANY_ROWS:
+        params["bin_construct_sample_cnt"] = 50_000  # LightGBM's own sample would take another gigabyte
+    return params
+
+
+def _binned(source: Supervised, which: np.ndarray, params: dict[str, Any]) -> lightgbm.Dataset:
+    categorical = list(range(source.examples.categories.shape[1]))
+    return lightgbm.Dataset(
+        _matrix(source.examples, which), source.y[which], categorical_feature=categorical, params=params
+    )
+
+
+def _stopped_early(
+    params: dict[str, Any], rows: lightgbm.Dataset, valid: lightgbm.Dataset, max_rounds: int
+) -> tuple[lightgbm.Booster, list[float]]:
+    """The booster at its best round, and the validation AUC of every round."""
+    booster = lightgbm.Booster(params, rows)
+    booster.add_valid(valid, "valid")
+    curve: list[float] = []
+    while len(curve) < min(max_rounds, _best_round(curve) + PATIENCE):
+        booster.update()
+        curve.append(booster.eval_valid()[0][2])
+    return lightgbm.Booster(model_str=booster.model_to_string(_best_round(curve))), curve
+
+
+def _logits(boosters: list[lightgbm.Booster], matrix: np.ndarray) -> np.ndarray:
+    return np.mean([booster.predict(matrix, raw_score=True) for booster in boosters], 0)
 
 
 def _best_round(curve: list[float]) -> int:

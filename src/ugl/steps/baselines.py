@@ -1,20 +1,16 @@
-import logging
+"""Fits boosted trees on point-in-time counts: on the labels, and on the log's own outcome if one is like them."""
+
 from pathlib import Path
 
 from ugl.config import Config
 from ugl.data.dataset import Dataset
-from ugl.schema.results import ModelResult
-from ugl.scoring.fold import Fold
-from ugl.scoring.trees import Forest
-
-logger = logging.getLogger(__name__)
+from ugl.scoring.members import Fitted
+from ugl.scoring.training_set import TrainingSet
+from ugl.scoring.trees import fit_forest
 
 
-def baselines(dataset: Path, config: Config, out: Path) -> None:
-    """Point-in-time counts with boosted trees."""
-    fold = Fold(Dataset(dataset), config)
-    for note in fold.notes:
-        logger.warning(note)
-    forest, result = Forest.fit(fold, ModelResult(name="trees", role="baseline"))
-    assert forest
-    fold.report(out, result, forest.held_out_logits(fold))
+def baselines(data: Dataset, config: Config, examples: Path, out: Path) -> None:
+    rows = TrainingSet(data, examples)
+    fit_forest("trees", rows.labelled, rows, config, Fitted(out / "trees"))
+    if forecast := rows.forecast:
+        fit_forest("forecast", forecast, rows, config, Fitted(out / "forecast"))

@@ -1,65 +1,81 @@
-"""Judges every model on the test rows, decides on promotion and writes the report."""
+"""Judges a task's models on its test rows, decides on its scorer's promotion and writes the report."""
 
 from pathlib import Path
 
-import numpy as np
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from ugl.config import Config
 from ugl.data.dataset import Dataset
+from ugl.encoding.bundle import BundleInfo
 from ugl.evaluation.promotion import Champion, decide
 from ugl.evaluation.report.page import caveats, render_report
 from ugl.evaluation.scoreboard import Scoreboard
 from ugl.integrations.mlflow.registry import Registry
-from ugl.models.bundle import BundleInfo
 from ugl.schema.errors import InputError
-from ugl.schema.evaluation import SCORER, WITHOUT_PRETRAINING, Evaluation
-from ugl.schema.results import ModelResult
+from ugl.schema.evaluation import SCORER, EncoderEvaluation, Evaluation
+from ugl.schema.models import Model
+from ugl.schema.results import ModelResult, Results
 from ugl.schema.validation import Validation
+from ugl.scoring.members import Fitted
 
 
-def evaluate(dataset: Path, validation: Path, results: list[Path], scorer: Path, config: Config, out: Path) -> None:
-    data = Dataset(dataset)
-    board = _read_scoreboard(data, results, scorer, config)
+def evaluate(
+    data: Dataset,
+    config: Config,
+    validation: Path,
+    chosen: Path | None,
+    judgement: Path | None,
+    fitted: list[Path],
+    out: Path,
+) -> None:
+    """`fitted` are the outputs of the stages that fit the task's models, the scorer among them."""
+    is_own = data.manifest.encoder is None
+    board = _scoreboard(data, config, Results.read(chosen).models if chosen and is_own else [], Fitted.within(*fitted))
     models = board.metrics()
+    task = data.task.definition
     evaluation = Evaluation(
+        task=data.task.name,
         winner=str(board.scorer.winner),
+        encoder=EncoderEvaluation.read(judgement) if judgement and is_own else None,
         models=models,
         comparisons=list(board.comparisons()),
-        decision=decide(models[0].test_interval, data.manifest.task, _meet_champion(data, board), config.promotion),
+        decision=decide(models[0].test_interval, task, _meet_champion(data, board), config.promotion),
         roc=board.roc(SCORER),
-        caveats=caveats(data.manifest.task, board.rivals),
+        caveats=caveats(task, board.rivals),
     )
     evaluation.write(out)
+    Results(models=[board.scorer, *board.rivals]).write(out)
     report = render_report(evaluation, board, data, Validation.read(validation))
     (out / "report.html").write_text(report, encoding="utf-8")
 
 
-def _read_scoreboard(data: Dataset, results: list[Path], scorer: Path, config: Config) -> Scoreboard:
-    is_test = pc.equal(data.labels["split"], "test")
-    rivals = [ModelResult.read(folder) for folder in results]
-    folders = {SCORER: scorer} | {rival.name: folder for rival, folder in zip(rivals, results, strict=True)}
-    scores: dict[str, np.ndarray] = {}
-    for name, folder in folders.items():
-        if (folder / "scores.parquet").exists():
-            table = pq.read_table(folder / "scores.parquet").filter(is_test)
-            scores[name] = table["score"].to_numpy()
-            if "without_pretraining" in table.column_names:
-                scores[WITHOUT_PRETRAINING] = table["without_pretraining"].to_numpy()
-    return Scoreboard(data.labels.filter(is_test), scores, ModelResult.read(scorer), rivals, config)
+def _scoreboard(data: Dataset, config: Config, candidates: list[ModelResult], fitted: list[Fitted]) -> Scoreboard:
+    is_test = pc.equal(data.labels["split"], "test").to_numpy()
+    results = {candidate.name: candidate for candidate in candidates}
+    scores = {}
+    for model in fitted:
+        result = model.result
+        if pretrained := results.get(result.name):
+            kept = pretrained.model_dump(include={"probe_auc", "side_task_auc", "notes"})
+            result = result.model_copy(update=kept | {"curves": pretrained.curves | result.curves})
+        results[result.name] = result
+        if model.has_scores:
+            scores[result.name] = model.scores[is_test]
+    scorer = results.pop(SCORER)
+    return Scoreboard(data.labels.filter(is_test), scores, scorer, list(results.values()), config)
 
 
 def _meet_champion(data: Dataset, board: Scoreboard) -> Champion | None:
     """Scores with the champion the test rows that it was not fitted on."""
     registry = Registry()
-    if (version := registry.champion()) is None:
+    model = Model(data.task.name)
+    if (version := registry.champion(model)) is None:
         return None
     try:
-        bundle = registry.bundle("scorer", version)
+        bundle = registry.bundle(model, version)
         info = BundleInfo.read(bundle)
         unseen = pc.greater_equal(board.rows["ts"], info.cutoff).to_numpy()
-        if info.task != data.manifest.task or not unseen.any():
+        if info.task != data.task.definition or not unseen.any():
             return Champion(version, info.task)
 
         from ugl.scoring.scorer import Scorer  # loads torch, which a first run does not need

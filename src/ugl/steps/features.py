@@ -11,8 +11,7 @@ from ugl.lifecycle.profile import profile_table
 FEATURES_FILE = "features.parquet"
 
 
-def features(dataset: Path, config: Config, out: Path) -> None:
-    data = Dataset(dataset)
+def features(data: Dataset, config: Config, out: Path) -> None:
     out.mkdir(parents=True, exist_ok=True)
     profiles = data.log.map(partial(profile_table, as_of=data.manifest.as_of, config=config.lifecycle))
     write_tables(profiles, out / FEATURES_FILE)

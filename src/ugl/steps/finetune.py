@@ -1,29 +1,46 @@
+"""Fits the networks that stand on the encoder: itself under a head, and ADFM where the labels have an item."""
+
+from dataclasses import replace
 from pathlib import Path
 
 from ugl.config import Config
 from ugl.data.dataset import Dataset
-from ugl.evaluation.probe import probe
-from ugl.models.user_encoder import UserEncoder
+from ugl.encoding.user_encoder import UserEncoder
+from ugl.schema.errors import InputError
 from ugl.schema.results import ModelResult
-from ugl.scoring.fold import Fold
-from ugl.scoring.networks import NeuralMember
+from ugl.scoring.members import Fitted
+from ugl.scoring.networks import fit_network
+from ugl.scoring.training_set import TrainingSet
+from ugl.steps.encoders import FINAL, FIRST, encoder_bundle
 from ugl.training.loop import failing_alone
 
 
-def finetune(dataset: Path, config: Config, pretrained: Path, out: Path, checkpoints: Path | None = None) -> None:
-    """Fit a candidate to the labels, and judge its frozen vectors on the side tasks."""
-    result = ModelResult.read(pretrained)
-    data = Dataset(dataset)
-    if result.failure:
-        result.write(out)
-        return
-    fold = Fold(data, config, checkpoints)
-    with failing_alone(result, out):
-        member, result = NeuralMember.fit("encoder", UserEncoder.load(pretrained / "encoder"), fold, result)
-        for task in data.manifest.side_tasks:
-            if (
-                valid_auc := probe(member.shared_encoder, data.read_events(), data.side_labels(task.name))[0]
-            ) is not None:
-                result.side_task_auc[task.name] = valid_auc
-        member.shared_encoder.save(out / "encoder")
-        fold.report(out, result, member.held_out_logits(fold))
+def finetune(
+    data: Dataset,
+    config: Config,
+    examples: Path,
+    chosen: Path | None,
+    out: Path,
+    checkpoints: Path | None = None,
+    control: bool = False,
+) -> None:
+    """The `control` is the same network and fit, from the weights that pretraining starts with."""
+    has_item = data.task.definition.has_item
+    if config.scorer.members == ("adfm",) and not has_item:
+        raise InputError("ADFM scores (user, item) rows, and these labels have no item. Use another preset.")
+    first, final = (_for_task(encoder_bundle(data, chosen, which), data, config, control) for which in (FIRST, FINAL))
+    members = {"encoder": ModelResult(name=final.info.candidate, role="encoder")}
+    if "adfm" in config.scorer.members and has_item and not control:
+        members["adfm"] = ModelResult(name="adfm", role="downstream")
+    rows = TrainingSet(data, examples)
+    for name, result in members.items():
+        with failing_alone(result, out / name):
+            fit_network(name, (first, final), rows, result, Fitted(out / name), checkpoints)
+
+
+def _for_task(bundle: Path, data: Dataset, config: Config, untrained: bool) -> UserEncoder:
+    """As the scorer's bundle will hold it."""
+    encoder = UserEncoder.load(bundle)
+    info = encoder.info.model_copy(update={"config": config.on_encoder(encoder.info.config)})
+    encoder = replace(encoder, info=info, items=data.items)
+    return encoder.untrained() if untrained else encoder

@@ -6,7 +6,6 @@ from ugl.feature_repo.store_file import CHOICE_VARIABLE, StoreFile
 from ugl.integrations.mlflow.registry import Registry
 from ugl.runtime.ray_cluster import check_cluster, on_ray
 from ugl.schema.errors import InputError
-from ugl.steps.publish import check_services
 
 
 def preflight() -> None:
@@ -33,3 +32,10 @@ def is_state_remote() -> bool:
         and feast.online_kind != "sqlite"
         and "://" in feast.snapshots
     )
+
+
+def check_services() -> None:
+    if not (file := StoreFile.find()).is_unwritten and not file.is_local:
+        from ugl.integrations.feast.publisher import check_stores
+
+        check_stores(file)

@@ -1,6 +1,6 @@
-"""Stores the new version's snapshot and, if the version won, serves it and makes it the champion.
+"""Stores the new encoder's snapshot, and makes each model that won the champion.
 
-Feast, MLflow and torch load inside the functions, so that the check before training stays quick.
+Feast and torch load only for a run that has pretrained an encoder.
 """
 
 from collections.abc import Iterable, Iterator
@@ -12,57 +12,89 @@ import pyarrow.parquet as pq
 
 from ugl.config import Config
 from ugl.data.dataset import Dataset
-from ugl.feature_repo.store_file import StoreFile
+from ugl.integrations.champions import Champions, changing_champions
+from ugl.runtime.digest import digest
 from ugl.schema.errors import UglError
-from ugl.schema.evaluation import Registration
+from ugl.schema.evaluation import Registered, Registration
+from ugl.schema.models import ENCODER, Model
+from ugl.steps.encoders import encoder_bundle
 from ugl.steps.features import FEATURES_FILE
 
 
-def check_services() -> None:
-    if not (file := StoreFile.find()).is_unwritten and not file.is_local:
-        from ugl.integrations.feast.publisher import check_stores
-
-        check_stores(file)
-
-
-def publish(dataset: Path, features: Path, scorer: Path, registration: Path, config: Config, out: Path) -> None:
-    from ugl.integrations.champion import make_champion, publication
-    from ugl.integrations.feast.publisher import publishing
-    from ugl.integrations.feast.snapshots import Snapshot
-    from ugl.integrations.mlflow.registry import Registry
-    from ugl.models.user_encoder import UserEncoder
-    from ugl.runtime.digest import digest
-
-    data = Dataset(dataset)
+def publish(
+    data: Dataset, config: Config, features: Path | None, chosen: Path | None, registration: Path, out: Path
+) -> None:
     new = Registration.read(registration)
-    registry = Registry()
-    snapshot = Snapshot(new.version, data.manifest.as_of)
-    with publishing() as publisher:
-        publisher.snapshots.claim(new.version, digest(scorer / "encoder"))
-        # A loser's is stored too, for `ugl promote`. One that exists may have been corrected by a refresh.
-        if snapshot not in publisher.snapshots.find(new.version):
-            vectors = data.log.map(partial(UserEncoder.load(scorer / "encoder").embed, as_of=snapshot.as_of))
-            publisher.snapshots.save(snapshot, _side_by_side(features / FEATURES_FILE, vectors))
-
-        champion = registry.champion()
-        if new.promote and champion not in (new.decided_against, new.version):
-            raise UglError(
-                f"Version {champion} became the champion after version {new.version} was judged, so nothing was "
-                f"changed. Run again to compare the two, or serve the new one with `ugl promote {new.version}`."
-            )
-        if new.promote:
-            make_champion(publisher, registry, new.version, config.serving)
-        elif champion and publisher.champions[:1] != [champion] and publisher.snapshots.find(champion):
-            make_champion(publisher, registry, champion)
-        publication(publisher, new.promote).write(out)
+    registered = {Model(task): scorer for task, scorer in new.scorers.items()} | (
+        {ENCODER: new.encoder} if new.encoder else {}
+    )
+    main = Model(data.task.name)
+    with changing_champions() as champions:
+        if new.encoder and features:
+            _store_snapshot(champions, new.encoder.version, data, encoder_bundle(data, chosen), features)
+        winners = {model: entry.version for model, entry in registered.items() if entry.decision.promote}
+        for model in winners:
+            _check_champion(champions, model, registered[model])
+        moved = list(winners)
+        if new.encoder and ENCODER not in winners and _keep_encoder(champions, data, new.encoder, main in winners):
+            moved.append(ENCODER)
+        champions.promote(winners, with_encoder=bool(new.encoder), config=config.serving)
+        champions.publication(moved, main in winners, asks_feast=bool(new.encoder)).write(out)
 
 
-def _side_by_side(profiles: Path, vectors: Iterable[pa.Table]) -> Iterator[pa.Table]:
+def _check_champion(champions: Champions, model: Model, entry: Registered) -> None:
+    champion = champions.registry.champion(model)
+    if champion not in (entry.decision.champion, entry.version):
+        command = f"ugl promote {entry.version}" + (f" --task {model.task}" if model.task else "")
+        raise UglError(
+            f"Version {champion} of {model.name} became the champion after version {entry.version} was judged, so "
+            f"nothing was changed. Run again to compare the two, or serve the new one with `{command}`."
+        )
+
+
+def _store_snapshot(champions: Champions, version: int, data: Dataset, bundle: Path, features: Path) -> None:
+    """A loser's is stored too, for `ugl promote`. One that exists may have been corrected by a refresh."""
+    from ugl.encoding.user_encoder import UserEncoder
+    from ugl.integrations.feast.snapshots import Snapshot
+
+    snapshots = champions.publisher.snapshots
+    snapshot = Snapshot(version, data.manifest.as_of)
+    snapshots.claim(version, digest(bundle))
+    if snapshot not in snapshots.find(version):
+        vectors = data.log.map(partial(UserEncoder.load(bundle).embed, as_of=snapshot.as_of))
+        snapshots.save(snapshot, _joined(features / FEATURES_FILE, vectors))
+
+
+def _keep_encoder(champions: Champions, data: Dataset, loser: Registered, has_new_scorer: bool) -> bool:
+    """The champion stays. Returns whether Feast changed: it follows the alias, and a newer log that won a task."""
+    from ugl.steps.refresh import renew
+
+    champion = champions.registry.champion()
+    if champion is None or not champions.publisher.snapshots.find(champion):
+        return False
+    served = champions.publisher.served()
+    is_whole = loser.decision.outcome in ("no_gain", "no_unseen_rows")
+    if has_new_scorer and is_whole and served and served.as_of < data.manifest.as_of:
+        renew(champions, data.log, data.manifest.as_of)
+        return True
+    if is_behind := not served or served.version != champion:
+        champions.promote({ENCODER: champion})
+    return is_behind
+
+
+def _joined(profiles: Path, vectors: Iterable[pa.Table]) -> Iterator[pa.Table]:
     """Both list the same users in the same order, in parts of other sizes."""
     batches = pq.ParquetFile(profiles).iter_batches()
     waiting = pq.read_schema(profiles).empty_table()
+    mismatch = UglError(
+        "The features and the vectors are not of the same users. Run `ugl clean --keep 0`, and try again."
+    )
     for part in vectors:
-        while len(waiting) < len(part):
-            waiting = pa.concat_tables([waiting, pa.table(next(batches))])
+        while len(waiting) < len(part) and (batch := next(batches, None)) is not None:
+            waiting = pa.concat_tables([waiting, pa.table(batch)])
+        if waiting["user_id"][: len(part)] != part["user_id"]:
+            raise mismatch
         yield waiting[: len(part)].append_column("embedding", part["embedding"])
         waiting = waiting[len(part) :]
+    if len(waiting) or next(batches, None) is not None:
+        raise mismatch

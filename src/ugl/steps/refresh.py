@@ -8,49 +8,56 @@ from pathlib import Path
 import pyarrow as pa
 
 from ugl.config import Config
+from ugl.config.serving import ServingConfig
 from ugl.data.log import EventLog
 from ugl.data.shards.shard import tally
 from ugl.data.shards.sharded_log import ShardedLog
 from ugl.data.tables import default_as_of, open_log, parse_time
+from ugl.encoding.bundle import BundleInfo
+from ugl.encoding.user_encoder import UserEncoder
 from ugl.evaluation.drift import describe_log, measure_drift, recent
-from ugl.integrations.champion import encoder_bundle, make_champion
-from ugl.integrations.feast.publisher import Publisher, publishing
+from ugl.integrations.champions import Champions, changing_champions
+from ugl.integrations.feast.publisher import Publisher
 from ugl.integrations.feast.snapshots import Snapshot
 from ugl.integrations.mlflow.registry import Registry
 from ugl.lifecycle.profile import profiles
-from ugl.models.bundle import BundleInfo
-from ugl.models.user_encoder import UserEncoder
-from ugl.schema.errors import InputError, UglError
+from ugl.schema.errors import InputError
+from ugl.schema.models import ENCODER
 from ugl.schema.serving import Drift, Refresh
 from ugl.schema.time import micros
 
 
 def refresh(events: list[str], as_of: str | None, config: Config, out: Path) -> None:
     """Everything is computed again from the whole log, so late events count and idle users age."""
-    registry = Registry()
-    trained = BundleInfo.read(registry.bundle("encoder")).config
+    trained = BundleInfo.read(Registry().bundle(ENCODER)).config
     inputs = trained.input if config.input == Config().input else config.input
-    serving = trained.serving if config.serving == Config().serving else config.serving
+    serving = None if config.serving == Config().serving else config.serving
     if not (sources := events or [file.path for file in config.input.events]):
         raise InputError("Name the log to refresh from, with --events or input.events.")
     asked = parse_time(as_of, inputs) if as_of else None
     if asked and asked > datetime.now(UTC) + timedelta(days=1):
         raise InputError(f"The as-of time {asked:%Y-%m-%d} is in the future; no refresh before then could replace it.")
 
-    with open_log(sources, inputs) as log, publishing() as publisher:
+    with open_log(sources, inputs) as log, changing_champions() as champions:
         time = asked or min(default_as_of(log), datetime.now(UTC).replace(microsecond=0))
-        if (champion := registry.champion()) is None:
-            raise UglError("MLflow's champion alias was removed during the refresh.")
-        snapshot = Snapshot(champion, time)
-        bundle = encoder_bundle(publisher, registry, champion)
-        drift = _refresh_champion(publisher, bundle, snapshot, log, serving.min_user_share)
-        make_champion(publisher, registry, champion, serving)
-        for version in publisher.pinned[1:]:
-            encoder = UserEncoder.load(encoder_bundle(publisher, registry, version))
-            publisher.snapshots.save(Snapshot(version, time), log.map(partial(_served_values, encoder, time)))
-            publisher.pin(publisher.prepare(version, serving))
-        publisher.retire(serving)
-        _report(publisher, snapshot, drift).write(out)
+        renew(champions, log, time, serving).write(out)
+
+
+def renew(champions: Champions, log: ShardedLog, time: datetime, serving: ServingConfig | None = None) -> Refresh:
+    """Without `serving`, with the settings that the champion was trained with."""
+    publisher = champions.publisher
+    champion = champions.registry.version(ENCODER).number
+    snapshot = Snapshot(champion, time)
+    bundle = champions.encoder_bundle(champion)
+    serving = serving or BundleInfo.read(bundle).config.serving
+    drift = _refresh_champion(publisher, bundle, snapshot, log, serving.min_user_share)
+    champions.promote({ENCODER: champion}, config=serving)
+    for version in publisher.pinned[1:]:
+        encoder = UserEncoder.load(champions.encoder_bundle(version))
+        publisher.snapshots.save(Snapshot(version, time), log.map(partial(_served_values, encoder, time)))
+        publisher.pin(publisher.prepare(version, serving))
+    publisher.retire(serving)
+    return _report(publisher, snapshot, drift)
 
 
 def _refresh_champion(

@@ -1,40 +1,75 @@
+"""Joins a task's fitted members with weights from the validation rows, and seals them in one bundle."""
+
+import shutil
 from pathlib import Path
 
+from ugl import __version__
 from ugl.config import Config
 from ugl.data.dataset import Dataset
-from ugl.evaluation.tournament import choose_winner
+from ugl.data.stored import save_table
+from ugl.encoding.bundle import FORMAT_VERSION, BundleInfo
+from ugl.runtime.digest import digest
+from ugl.schema.errors import UglError
+from ugl.schema.evaluation import SCORER, WITHOUT_PRETRAINING
 from ugl.schema.results import ModelResult
-from ugl.scoring.assembly import Assembly, Entry
-from ugl.scoring.fold import Fold, stored_logits
-from ugl.scoring.trees import Forest
+from ugl.scoring.blend import Blend
+from ugl.scoring.members import Fitted
+from ugl.scoring.training_set import TrainingSet
+from ugl.steps.encoders import encoder_bundle
+
+# MLflow stores it under its own name.
+BUNDLE = "bundle/scorer"
 
 
-def scorer(dataset: Path, config: Config, results: list[Path], out: Path, checkpoints: Path | None = None) -> None:
-    """Choose the winner, join it with the other members, refit them all, and write both bundles."""
-    data = Dataset(dataset)
-    read = [(ModelResult.read(folder), folder) for folder in results]
-    winner = choose_winner(result for result, _ in read)
-    entries = {r.name: Entry(r, stored_logits(folder)) for r, folder in read if r.valid_auc is not None}
-    fold = Fold(data, config)
-    notes = fold.notes
-    if "forecast" in config.scorer.members:
-        forest, result = Forest.fit(fold, ModelResult(name="forecast", role="baseline"))
-        notes += result.notes
-        if forest:
-            entries["forecast"] = Entry(result, forest.held_out_logits(fold))
+def scorer(
+    data: Dataset,
+    config: Config,
+    examples: Path,
+    chosen: Path | None,
+    fitted: list[Path],
+    control: Path | None,
+    out: Path,
+) -> None:
+    rows = TrainingSet(data, examples)
+    encoder = encoder_bundle(data, chosen)
+    info = BundleInfo.read(encoder)
+    if not (members := _members(config, *fitted)):
+        raise UglError("No member of the scorer could be fitted. Add `encoder` or `trees` to scorer.members.")
+    blended = Fitted(out / SCORER)
+    blend = _blend(
+        members, rows, ModelResult(name=SCORER, role="scorer", winner=info.candidate, notes=rows.notes), blended
+    )
 
-    def team(encoder: str, members: set[str]) -> dict[str, Entry]:
-        offered = {**entries, "encoder": entries[encoder]}
-        return {name: offered[name] for name in config.scorer.members if name in members & offered.keys()}
-
-    data.clear_cache()
-    fold = Fold(data, config, checkpoints, final=True)
-    assembly = Assembly(fold, winner)
-    model, logits = assembly.scorer(team(winner.name, set(config.scorer.members)))
-    model.encoder.save(out / "encoder")
-    model.save(out / "scorer")
     # ADFM reads the pretrained vector and the forecast is self-supervised, so neither can stay.
-    plain = team("scratch", {"encoder", "trees"}) if "scratch" in entries else {}
-    more = {"without_pretraining": assembly.scorer(plain)[1]} if plain else {}
-    result = ModelResult(name="scorer", role="scorer", winner=winner.name, weights=model.blend.weights, notes=notes)
-    fold.report(out, result, logits, **more)
+    plain = {name: member for name, member in members.items() if name == "trees"} | _members(config, control)
+    if control and plain:
+        _blend(plain, rows, ModelResult(name=WITHOUT_PRETRAINING, role="ablation"), Fitted(out / "ablation"))
+
+    bundle = out / BUNDLE
+    for part in (encoder, rows.bundle_files, *(member.bundle_files for member in members.values())):
+        shutil.copytree(part, bundle, dirs_exist_ok=True)
+    save_table(data.items, bundle / "items.parquet")
+    blend.write(bundle)
+    own = {
+        "format_version": FORMAT_VERSION,
+        "ugl_version": __version__,
+        "cutoff": data.task.test_start,
+        "encoder_sha256": digest(encoder),
+        "task_name": data.task.name,
+        "task": data.task.definition,
+        "config": config.on_encoder(info.config),
+    }
+    info.model_copy(update=own).seal(bundle)
+
+
+def _members(config: Config, *folders: Path | None) -> dict[str, Fitted]:
+    found = {member.folder.name: member for member in Fitted.within(*folders) if member.has_scores}
+    return {name: found[name] for name in config.scorer.members if name in found}
+
+
+def _blend(members: dict[str, Fitted], rows: TrainingSet, result: ModelResult, out: Fitted) -> Blend:
+    logits = {name: member.logits for name, member in members.items()}
+    blend = Blend.fit({name: values[rows.valid] for name, values in logits.items()}, rows.y[rows.valid])
+    blended = blend(logits)
+    out.write(rows, result.model_copy(update={"weights": blend.weights}), blended[rows.valid], blended[rows.test])
+    return blend

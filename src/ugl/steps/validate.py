@@ -10,8 +10,7 @@ from ugl.integrations.validation.page import PAGE, describe_failures, write_repo
 from ugl.schema.errors import InputError
 
 
-def validate(dataset: Path, config: Config, out: Path) -> None:
-    data = Dataset(dataset)
+def validate(data: Dataset, config: Config, out: Path) -> None:
     validation = check_dataset(data, config.validation)
     validation.notes = data.manifest.notes + validation.notes
     out.mkdir(parents=True, exist_ok=True)

@@ -4,6 +4,7 @@ import json
 import logging
 import math
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
@@ -14,10 +15,10 @@ import torch
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
-from torch.optim.adamw import adamw
 from tqdm import tqdm
 
 from ugl.models.devices import best_device
+from ugl.runtime.storage import atomic_write
 from ugl.schema.errors import UglError
 from ugl.schema.results import ModelResult
 
@@ -25,6 +26,8 @@ CHECKPOINT_SECONDS = 10.0
 VALIDATIONS = 5
 CURVE_POINTS = 30
 WEIGHT_DECAY = 0.05
+MAX_GRADIENT_NORM = 5.0
+WARMUP_SHARE = 0.05
 READ_EVERY = 20  # steps: reading a loss makes the CPU wait for the GPU, when it could be building batches
 
 
@@ -51,6 +54,9 @@ class Plan:
     checkpoints: Path | None = None
     stop_share: float = 1.0
     """How far along the schedule to go: a refit stops where validation found the best model."""
+
+    def rate_share(self, step: int) -> float:
+        return min((step + 1) / (1 + WARMUP_SHARE * self.steps), 1 - step / self.steps)
 
     @property
     def checkpoint(self) -> Path | None:
@@ -126,89 +132,95 @@ class Progress:
         return [(int(part[-1]) + 1, float(np.take(self.losses, part).mean())) for part in parts]
 
 
-def _save(path: Path, tensors: dict[str, Tensor], progress: Progress) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    save_file(tensors, path.with_suffix(".partial"), {"progress": json.dumps(asdict(progress))})
-    path.with_suffix(".partial").replace(path)
+@dataclass(frozen=True)
+class _State:
+    """All that a resumed run needs to end exactly like a whole one."""
 
+    model: nn.Module
+    optimiser: torch.optim.Optimizer
+    best: dict[str, Tensor]
 
-def _resume(path: Path, tensors: dict[str, Tensor]) -> Progress:
-    for name, saved in load_file(path).items():
-        tensors[name].copy_(saved)
-    with safe_open(path, "pt") as file:
-        stored = json.loads(file.metadata()["progress"])
-    return Progress(stored["step"], stored["losses"], [tuple(point) for point in stored["valid_auc"]])
+    def save(self, path: Path, progress: Progress) -> None:
+        parts = {"model": self.model.state_dict(), "best": self.best} | self.optimiser.state_dict()["state"]
+        tensors = {f"{part}/{name}": value for part, values in parts.items() for name, value in values.items()}
+        with atomic_write(path) as draft:
+            save_file(tensors, draft, {"progress": json.dumps(asdict(progress))})
 
-
-def _update(moments: dict[nn.Parameter, tuple[Tensor, ...]], trained: list[nn.Parameter], rate: float) -> None:
-    used = [(p, p.grad, *moments[p]) for p in trained if p.grad is not None]
-    parameters, grads, means, squares, counts = map(list, zip(*used, strict=True))
-    with torch.no_grad():
-        adamw(
-            parameters, grads, means, squares, [], counts, fused=True, amsgrad=False, maximize=False,
-            lr=rate, beta1=0.9, beta2=0.99, eps=1e-8, weight_decay=WEIGHT_DECAY,
-        )  # fmt: skip
-    for parameter in moments:
-        parameter.grad = None
+    def load(self, path: Path) -> Progress:
+        parts: dict[str, dict[str, Tensor]] = defaultdict(dict)
+        for key, value in load_file(path).items():
+            part, _, name = key.partition("/")
+            parts[part][name] = value
+        self.model.load_state_dict(parts.pop("model"))
+        self.best.update(parts.pop("best", {}))
+        moments = {int(parameter): values for parameter, values in parts.items()}
+        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": moments})
+        with safe_open(path, "pt") as file:
+            stored = json.loads(file.metadata()["progress"])
+        return Progress(stored["step"], stored["losses"], [tuple(point) for point in stored["valid_auc"]])
 
 
 def train(job: Job, plan: Plan, worker: Worker | None = None) -> Progress:
-    """Minimise the loss with AdamW.
+    """Minimise the loss with AdamW, at a learning rate that warms up and then falls linearly.
 
     A step's randomness comes from the seed and its number alone, so a resumed run ends exactly like a whole one.
     """
-    device = best_device()
     worker = worker or Worker()
-    model = job.model.to(device)
-    validate = job.validate
+    model = job.model.to(best_device())
+    trainable = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    optimiser = torch.optim.AdamW(trainable, plan.learning_rate, (0.9, 0.99), weight_decay=WEIGHT_DECAY, fused=True)
+    state = _State(model, optimiser, best={})
     path = plan.checkpoint
-    # Once it has freed a block this large, glibc keeps a step's arrays for the next, with no new page faults.
-    np.empty(30 * 2**20, np.uint8)
-    weights = model.state_dict()
-    best = {name: value.clone() for name, value in weights.items()} if validate else {}
-    # The functional optimiser keeps its state in plain tensors, and spares each stage the import of torch's compiler.
-    moments: dict[nn.Parameter, tuple[Tensor, ...]] = {
-        p: (torch.zeros_like(p), torch.zeros_like(p), p.new_zeros(())) for p in model.parameters()
-    }
-    tensors = {f"model.{name}": value for name, value in weights.items()}
-    tensors |= {f"best.{name}": value for name, value in best.items()}
-    tensors |= {f"adam.{name}.{i}": part for name, p in model.named_parameters() for i, part in enumerate(moments[p])}
-    progress = _resume(path, tensors) if path and path.exists() else Progress()
+    progress = state.load(path) if path and path.exists() else Progress()
+    first_step = progress.step
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda done: plan.rate_share(first_step + done))
 
     last_step = max(round(plan.steps * plan.stop_share), 1)
-    saved = time.monotonic()
     checks = {math.ceil(plan.steps * (part + 1) / VALIDATIONS) for part in range(VALIDATIONS)}
     loss_at = worker.wrap(job)
-    trainable = [p for p in moments if p.requires_grad]
     unread = []
-    steps = range(progress.step, last_step)
-    for step in tqdm(steps, plan.name, last_step, leave=False, disable=None, initial=progress.step):
-        rng = np.random.default_rng([plan.seed, step])
-        torch.default_generator.manual_seed(seed := int(rng.integers(2**62)) + worker.rank)
-        if device.type == "cuda":
-            torch.cuda.manual_seed(seed)
+    saved = time.monotonic()
+    for step in tqdm(range(first_step, last_step), plan.name, last_step, leave=False, disable=None, initial=first_step):
         if not model.training:
             model.train()
-        loss = loss_at(step, rng, worker.part)
-        trained = job.trained_at(step) if job.trained_at else trainable
-        loss.backward(inputs=trained if worker.workers == 1 else None)  # DDP waits for every gradient
-        _update(moments, trained, plan.learning_rate * min((step + 1) / (1 + plan.steps / 20), 1 - step / plan.steps))
+        loss = loss_at(step, _seeded(plan.seed, step, worker.rank), worker.part)
+        _update(optimiser, loss, job.trained_at(step) if job.trained_at else trainable, worker)
+        schedule.step()
         unread.append(loss.detach())
         if (step + 1) % READ_EVERY and step + 1 not in (*checks, last_step):
             continue
         progress.record(worker.mean(torch.stack(unread)).tolist(), plan.name)
         unread.clear()
-        if validate and progress.step in checks:
-            progress.valid_auc.append((progress.step, validate()))
+        if job.validate and progress.step in checks:
+            progress.valid_auc.append((progress.step, job.validate()))
             if progress.best_step == progress.step:
-                for name, value in weights.items():
-                    best[name].copy_(value)
+                state.best.update({name: value.clone() for name, value in model.state_dict().items()})
         if path and (time.monotonic() - saved > CHECKPOINT_SECONDS or progress.step == last_step):
-            _save(path, tensors, progress)
+            state.save(path, progress)
             worker.keep(path)
             saved = time.monotonic()
-    if validate:
-        model.load_state_dict(best)
-    if not all(value.isfinite().all() for value in weights.values()):
+    if state.best:
+        model.load_state_dict(state.best)
+    if not all(value.isfinite().all() for value in model.state_dict().values()):
         raise DivergedError(f"The weights of {plan.name} are not finite. Lower its learning_rate.")
     return progress
+
+
+def _seeded(seed: int, step: int, rank: int) -> np.random.Generator:
+    """All workers draw the same batch, and each its own dropout."""
+    rng = np.random.default_rng([seed, step])
+    own_seed = int(rng.integers(2**62)) + rank
+    torch.default_generator.manual_seed(own_seed)
+    if torch.cuda.is_initialized():
+        torch.cuda.manual_seed(own_seed)
+    return rng
+
+
+def _update(optimiser: torch.optim.Optimizer, loss: Tensor, trained: list[nn.Parameter], worker: Worker) -> None:
+    """The optimiser leaves a parameter without a gradient alone."""
+    loss.backward(inputs=trained if worker.workers == 1 else None)  # DDP waits for every gradient
+    for resting in set(optimiser.param_groups[0]["params"]).difference(trained):
+        resting.grad = None
+    nn.utils.clip_grad_norm_(trained, MAX_GRADIENT_NORM)
+    optimiser.step()
+    optimiser.zero_grad()

@@ -8,11 +8,11 @@ import torch
 
 from ugl.config import Config
 from ugl.data.log import EventLog
-from ugl.models.bundle import BundleInfo
+from ugl.encoding.bundle import BundleInfo
+from ugl.encoding.user_encoder import UserEncoder
+from ugl.encoding.vocabulary import CodedLog, Vocabulary
 from ugl.models.devices import best_device
 from ugl.models.encoder import Encoder
-from ugl.models.user_encoder import UserEncoder
-from ugl.models.vocabulary import CodedLog, Vocabulary
 from ugl.objectives.corpus import Corpus
 from ugl.objectives.objective import Objective, TermFactory
 from ugl.objectives.terms import find_term
@@ -49,5 +49,7 @@ def pretrain_encoder(
         progress = train_anywhere(Job(objective, lambda _, rng, part: objective(rng, part)), plan)
         result.curves["pretrain_loss"] = progress.loss_curve
         result.notes = corpus.notes
-    info = BundleInfo(candidate=name, cutoff=instant(cutoff), task=None, config=config)
+    info = BundleInfo(
+        candidate=name, trained=bool(weights), cutoff=instant(cutoff), encoder_cutoff=instant(cutoff), config=config
+    )
     return UserEncoder(info, vocabulary, network, items), result

@@ -5,24 +5,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
-from planted import dataset, scores, smoke, train
+from planted import Stages, dataset, smoke
 
 import ugl
 from ugl.data import tables
-from ugl.data.dataset import Dataset
 from ugl.data.examples.simulate import simulate
 from ugl.data.output import write_table
 from ugl.data.reading import cells, limits, text_files
 from ugl.data.reading.events import log_reading
 from ugl.data.sampling import in_sample
 from ugl.data.shards import partition
-from ugl.data.tables import decoded, open_log, read_events
+from ugl.data.shards.shard import decoded
+from ugl.data.tables import open_log, read_events
 from ugl.features import matrix as features
 from ugl.features import popularity
 from ugl.integrations.validation.checks import check_dataset
 from ugl.scoring import scorer
-from ugl.scoring.fold import Fold
-from ugl.scoring.scorer import Scorer
 
 LOG = simulate(users=500, days=90)
 DEFAULT = ugl.Config()
@@ -114,9 +112,9 @@ def test_an_event_delivered_again_in_another_chunk_counts_once(small_pieces, tmp
 )
 def test_labels_and_validation_do_not_depend_on_the_shards(small_pieces, tmp_path, task):
     config = smoke(task=task, input={"as_of": "2026-03-25"})
-    whole = Dataset(dataset(tmp_path / "whole", config, LOG.events, None, LOG.items))
+    whole = dataset(tmp_path / "whole", config, LOG.events, None, LOG.items)
     small_pieces()
-    pieces = Dataset(dataset(tmp_path / "pieces", config, LOG.events, None, LOG.items))
+    pieces = dataset(tmp_path / "pieces", config, LOG.events, None, LOG.items)
     assert pieces.manifest == whole.manifest and pieces.labels == whole.labels and len(pieces.log.parts) > 5
     assert check_dataset(pieces, config.validation) == check_dataset(whole, config.validation)
 
@@ -128,29 +126,27 @@ LABELS = LOG.labels.filter(pc.match_substring_regex(LOG.labels["user_id"], "[0-4
 
 @pytest.fixture(scope="module")
 def sampled(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("sampled")
-    train(folder, SAMPLED, LOG.events, LABELS, LOG.items)
-    return folder
+    return Stages(tmp_path_factory.mktemp("sampled"), SAMPLED, LOG.events, LABELS, LOG.items)
 
 
 def test_past_the_budget_fitting_sees_whole_users_and_says_so(sampled):
-    data = Dataset(sampled / "dataset")
+    data = sampled.data
     events, share = data.read_events(), data.manifest.population_share
     users = events["user_id"].unique().cast(pa.string())
     assert len(events) < 2.2 * SAMPLED.sample.max_events and len(data.log) == len(LOG.events)
     assert rows_of(events) == rows_of(LOG.events.filter(pc.is_in(LOG.events["user_id"], users)))
     assert sum("sample.max_events" in note for note in data.manifest.notes) == 2
     # Having a label later must not get a user into pretraining.
-    past = Fold(data, SAMPLED).past
+    past = data.population()
     assert in_sample(past.users.take(past.user), share).all() and not in_sample(users, share).all()
 
 
 def test_a_model_fitted_on_a_sample_gives_its_reported_scores_from_the_whole_log(sampled, small_pieces):
-    data, model = Dataset(sampled / "dataset"), Scorer.load(sampled / "scorer/scorer")
+    data, model = sampled.data, sampled.scorer
     is_test = pc.equal(data.labels["split"], "test").to_numpy()
     rows = data.labels.set_column(0, "user_id", pc.replace_substring(data.labels["user_id"], "00001", "stranger"))
     whole = model.score(LOG.events, rows), model.explain(LOG.events, rows)
-    reported = scores(sampled / "scorer")[is_test]
+    reported = sampled.scores[is_test]
     assert model.score(LOG.events, data.labels.filter(is_test)) == pytest.approx(reported, abs=1e-5)
     small_pieces()
     with open_log(LOG.events) as log:
@@ -160,7 +156,7 @@ def test_a_model_fitted_on_a_sample_gives_its_reported_scores_from_the_whole_log
 def test_the_row_budget_keeps_all_rows_of_some_users(tmp_path):
     split = np.digitize(np.arange(len(LOG.labels)), np.array([0.6, 0.8]) * len(LOG.labels) // 4 * 4)
     labels = LOG.labels.append_column("split", pa.array(["train", "valid", "test"]).take(split))
-    some = Dataset(dataset(tmp_path, smoke(sample={"max_rows": 1500}), LOG.events, labels)).labels
+    some = dataset(tmp_path, smoke(sample={"max_rows": 1500}), LOG.events, labels).labels
     assert 1200 < len(some) == len(labels.filter(pc.is_in(labels["user_id"], some["user_id"].unique()))) < 1800
 
 
@@ -172,7 +168,7 @@ def test_shards_whose_users_all_come_later_do_no_harm(champion, small_pieces, tm
     config = smoke(input={"as_of": "2026-01-25"}, task={"horizon_days": 3})
 
     def results(folder):
-        manifest = Dataset(dataset(folder, config, events)).manifest
+        manifest = dataset(folder, config, events).manifest
         return manifest, ugl.tokens(events, "2026-01-03"), ugl.embed(events, "2026-01-03")
 
     whole = results(tmp_path / "whole")

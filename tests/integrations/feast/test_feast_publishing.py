@@ -33,7 +33,7 @@ from ugl.feature_repo import views
 from ugl.integrations.feast import online as feast_online
 from ugl.integrations.feast.publisher import publishing
 from ugl.integrations.feast.snapshots import Snapshot
-from ugl.steps.publish import check_services
+from ugl.steps.preflight import check_services
 
 DAY = timedelta(days=1)
 WRITE = "feast.infra.passthrough_provider.PassthroughProvider.online_write_batch"
@@ -140,8 +140,8 @@ def test_simultaneous_publishers_take_turns(repo, tmp_path, monkeypatch):
     assert list(map(exit_code, publishers)) == [0, 0, 0]
     assert [mark_of(ugl.lookup(USERS, version)) for version in (1, 2, 3)] == [(1, 100), (2, 200), (3, 300)]
     with publishing() as publisher:
-        assert sorted(publisher.champions) == [1, 2, 3]
-        assert mark_of(ugl.lookup(USERS))[0] == publisher.champions[0]
+        assert sorted(publisher.pinned) == [1, 2, 3]
+        assert mark_of(ugl.lookup(USERS))[0] == publisher.pinned[0]
         waiting = in_another_process(serve, 4, 400)
         waiting.join(1.5)
         assert publisher.snapshots.find(4) == []
@@ -163,6 +163,18 @@ def test_only_the_latest_champions_stay_online(repo, request):
     with publishing() as publisher:
         publisher.switch(publisher.prepare(1, ServingConfig()), ServingConfig())
     assert mark_of(ugl.lookup(USERS)) == (1, 100)
+
+
+def test_an_encoder_that_a_champion_scorer_stands_on_is_not_retired(repo):
+    config = ServingConfig(keep_versions=1, grace_minutes=0)
+    serve(1, 100)
+    for version in (2, 3):
+        with publishing() as publisher:
+            publisher.snapshots.save(Snapshot(version, AS_OF), [profiles(100 * version)])
+            publisher.switch(publisher.prepare(version, config), config, needed={1})
+            publisher.retire(config)
+    assert names(FeatureStore(repo).list_feature_services()) == ["user_profile", "user_profile_v1", "user_profile_v3"]
+    assert mark_of(ugl.lookup(USERS, version=1)) == (1, 100)
 
 
 def test_erased_users_are_gone_from_every_store_and_stay_out(repo, request, tmp_path, capsys):
@@ -205,7 +217,7 @@ def test_feast_apply_keeps_what_was_published(repo):
         assert done.returncode == 0, done.stderr
     assert [mark_of(ugl.lookup(USERS, version)) for version in (None, 1, 2)] == [(2, 200), (1, 100), (2, 200)]
     with publishing() as publisher:
-        assert publisher.champions == [2, 1]
+        assert publisher.pinned == [2, 1]
 
 
 def redis_client(redis):

@@ -21,7 +21,7 @@ from ugl.feature_repo.views import FIELDS, FORMAT_TAG, profile_view
 from ugl.integrations.feast.publisher import publishing
 from ugl.integrations.feast.rows import encode
 from ugl.integrations.feast.snapshots import Snapshot, Snapshots
-from ugl.steps.publish import check_services
+from ugl.steps.preflight import check_services
 
 DAY, INSTANT = timedelta(days=1), timedelta(microseconds=1)
 

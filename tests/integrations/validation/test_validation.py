@@ -166,11 +166,16 @@ def test_only_a_log_that_rests_weekly_may_close_for_the_year_end():
 
 
 @pytest.mark.skipif("UGL_TEST_DATA" not in os.environ, reason="UGL_TEST_DATA is not set")
+@pytest.mark.slow
 def test_real_logs_pass_until_ten_days_are_cut_out():
     folders = [path.parent for path in Path(os.environ["UGL_TEST_DATA"]).glob("data/*/labels.parquet")]
     assert folders
     for folder in folders:
         events, labels = pd.read_parquet(folder / "events.parquet"), folder / "labels.parquet"
+        if not pd.read_parquet(labels)["label"].isin([0, 1]).all():
+            with pytest.raises(ugl.InputError, match="label is not 0/1"):
+                ugl.validate(events, labels)
+            labels = None
         assert ugl.validate(events, labels).passed
         days_after_middle = (events["ts"] - events["ts"].median().normalize()).dt.days
         with pytest.raises(ugl.InputError, match=r"Missing days|Sudden drops"):

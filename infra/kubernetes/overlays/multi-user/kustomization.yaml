@@ -8,7 +8,7 @@ patches:
   - path: submit-token.yaml
 images:
   - name: ugl
-    newTag: 0.1.0
+    newTag: 0.2.0
 configMapGenerator:
   - name: ugl-experiment
     files: [config.yaml, deployment.yaml]

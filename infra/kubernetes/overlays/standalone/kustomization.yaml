@@ -5,7 +5,7 @@ resources:
   - ../../base
 images:
   - name: ugl
-    newTag: 0.1.0
+    newTag: 0.2.0
 configMapGenerator:
   - name: ugl-experiment
     files: [config.yaml, deployment.yaml]

@@ -55,3 +55,12 @@ def tally(columns: Iterable[pa.ChunkedArray], name: str) -> pa.Table:
     counted = (column.value_counts().flatten() for column in columns)
     parts = pa.concat_tables(pa.table({name: values.cast(pa.string()), "events": sizes}) for values, sizes in counted)
     return parts.group_by(name).aggregate([("events", "sum")]).rename_columns({"events_sum": "events"}).sort_by(name)
+
+
+def decoded(table: pa.Table) -> pa.Table:
+    def plain(kind: pa.DataType) -> pa.DataType:
+        if pa.types.is_dictionary(kind):
+            return plain(kind.value_type)
+        return pa.string() if kind in (pa.large_string(), pa.string_view()) else kind
+
+    return table.cast(pa.schema([(field.name, plain(field.type)) for field in table.schema]))

@@ -43,7 +43,7 @@ class Period:
 
 @dataclass(frozen=True)
 class Clock:
-    """The two cut-offs that all of a dataset's tasks share."""
+    """The two cut-offs of a task."""
 
     valid_start: datetime
     test_start: datetime
@@ -55,6 +55,10 @@ class Clock:
         held = timedelta(days=windows * horizon_days)
         end = period.end_for(horizon_days)
         return cls(end - 2 * held, end - held)
+
+    @classmethod
+    def earliest(cls, clocks: list["Clock"]) -> Self:
+        return cls(min(clock.valid_start for clock in clocks), min(clock.test_start for clock in clocks))
 
     def dates(self, period: Period, horizon_days: float) -> dict[str, list[datetime]]:
         """When each split's windows open. Training windows overlap by half, which gives more rows."""

@@ -1,4 +1,4 @@
-"""A dataset's main task and side tasks, from the labels given or from the log."""
+"""A dataset's tasks and side tasks, from the labels given or from the log."""
 
 from functools import partial
 
@@ -12,10 +12,10 @@ from ugl.data.tasks.derived import Labelled, counted, derive_labels, in_order, w
 from ugl.data.tasks.negatives import with_negatives
 from ugl.data.tasks.splits import split_labels
 from ugl.schema.errors import InputError
-from ugl.schema.results import Task
+from ugl.schema.results import EncoderReference, Task
 
 
-def main_task(events: ShardedLog, labels: pa.Table | None, period: Period, config: Config) -> Labelled:
+def label_task(events: ShardedLog, labels: pa.Table | None, period: Period, config: Config) -> Labelled:
     task = config.task
     if labels is not None:
         has_item = "item_id" in labels.column_names
@@ -30,6 +30,22 @@ def main_task(events: ShardedLog, labels: pa.Table | None, period: Period, confi
         clicks = clicks.cast(pa.schema([("user_id", pa.string()), ("item_id", pa.string()), clicks.field("ts")]))
         return _sampled_clicks(clicks, f"The log's {chosen.action} events come with no impressions", config)
     return _deriver(events, period, config)(task, clock=_roomy_clock(period, config), per_item=True)
+
+
+def after_encoder(labelled: Labelled, name: str, encoder: EncoderReference) -> Labelled:
+    """Without the test rows whose outcomes the encoder was pretrained on."""
+    seen = (pc.field("split") == "test") & (pc.field("ts") < encoder.cutoff)
+    kept = labelled.labels.filter(~seen)
+    cutoff = f"{encoder.cutoff:%Y-%m-%d %H:%M:%S} UTC"
+    if not len(kept.filter(pc.field("split") == "test")):
+        raise InputError(
+            f"The task {name!r} cannot be tested on encoder version {encoder.version}: it was pretrained on the log up "
+            f"to {cutoff}, and the last test row is at {pc.max(labelled.labels['ts']).as_py():%Y-%m-%d %H:%M:%S} UTC. "
+            "Give later labels, a longer log or a shorter horizon, or leave out --encoder to pretrain a new one."
+        )
+    dropped = len(labelled.labels) - len(kept)
+    note = f"{dropped:,} test rows are left out, because they lie before the encoder's cutoff, {cutoff}."
+    return Labelled(labelled.task, kept, [*labelled.notes, note] if dropped else labelled.notes)
 
 
 def side_tasks(

@@ -49,7 +49,8 @@ def render_report(evaluation: Evaluation, board: Scoreboard, data: Dataset, vali
         evaluation=evaluation,
         board=board,
         manifest=data.manifest,
-        task=describe(data.manifest.task),
+        task=data.task,
+        description=describe(data.task.definition),
         validation=validation,
         results=results,
         colours=_colours([model.name for model in evaluation.models]),
@@ -59,7 +60,7 @@ def render_report(evaluation: Evaluation, board: Scoreboard, data: Dataset, vali
         calibration=LineChart(calibration, probability, probability),
         curves=_curves(results),
         side_tasks=_side_tasks(results),
-        slices=slices(board, data.manifest, events),
+        slices=slices(board, data.task, events),
         head_share=HEAD_SHARE,
         lifecycles=lifecycles(events, data.manifest.as_of, board.config.lifecycle),
     )

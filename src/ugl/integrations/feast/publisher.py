@@ -1,7 +1,7 @@
 """Changes what Feast serves, in steps that each leave readers with one whole snapshot."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
@@ -20,16 +20,17 @@ from ugl.feature_repo.views import (
     user_entity,
     version_of,
 )
+from ugl.integrations.feast.failures import failures_explained
 from ugl.integrations.feast.online import online_store
 from ugl.integrations.feast.snapshots import Snapshot, Snapshots
-from ugl.integrations.feast.stores import failures_explained, open_store
+from ugl.integrations.feast.stores import open_store
 from ugl.schema.errors import InputError, UglError
 
 log = logging.getLogger(__name__)
 
-# On the stable service, newest first: the champions that a rollback goes back through, and the pinned versions.
-_CHAMPIONS = "champions"
+# On the stable service, newest first: the pinned versions, and the champions as ugl 0.1 recorded them.
 _PINNED = "pinned"
+_OLD_CHAMPIONS = "champions"
 # On a view: absent until a service has pointed to it, then _IN_USE, then when cached registries will have let go.
 _NEEDED_UNTIL = "needed_until"
 _IN_USE = "replaced"
@@ -44,9 +45,9 @@ class Publisher:
         self.snapshots = Snapshots(file.snapshots)
 
     @property
-    def champions(self) -> list[int]:
-        """The served version, then those that it replaced."""
-        return self._versions(_CHAMPIONS)
+    def unmigrated_champions(self) -> list[int]:
+        """The served version and those that it replaced, until the first switch by this ugl."""
+        return self._versions(_OLD_CHAMPIONS)
 
     @property
     def pinned(self) -> list[int]:
@@ -84,15 +85,12 @@ class Publisher:
         self.feast.registry.apply_feature_view(view, self.feast.project)
         self._apply(profile_service(pinned_name(version_of(view)), view))
 
-    def switch(self, view: FeatureView, config: ServingConfig, rolling_back: bool = False) -> None:
-        """The last write moves the stable name, and all that is recorded about it, at once."""
-        version = version_of(view)
-        earlier = self.champions[1:] if rolling_back else self.champions
-        champions = earlier if earlier[:1] == [version] else [version, *earlier]
-        pinned = list(dict.fromkeys([version, *self.pinned]))[: config.keep_versions]
+    def switch(self, view: FeatureView, config: ServingConfig, needed: Container[int] = ()) -> None:
+        """The last write moves the stable name and its list of pinned versions at once. `needed` ones stay pinned."""
+        latest = list(dict.fromkeys([version_of(view), *self.pinned]))
+        pinned = [version for place, version in enumerate(latest) if place < config.keep_versions or version in needed]
         self.pin(view)
-        record = {_CHAMPIONS: " ".join(map(str, champions)), _PINNED: " ".join(map(str, pinned))}
-        self._apply(profile_service(STABLE_SERVICE, view, **record))
+        self._apply(profile_service(STABLE_SERVICE, view, **{_PINNED: " ".join(map(str, pinned))}))
 
     def retire(self, config: ServingConfig) -> None:
         """Removes the pinned names that are no longer kept, and views that no reader can still be using."""
@@ -138,7 +136,7 @@ class Publisher:
 
     def _versions(self, tag: str) -> list[int]:
         stable = self._services().get(STABLE_SERVICE)
-        return [int(version) for version in stable.tags[tag].split()] if stable else []
+        return [int(version) for version in stable.tags.get(tag, "").split()] if stable else []
 
 
 @contextmanager

@@ -31,12 +31,17 @@ from ugl.feature_repo.views import (
     version_of,
     view_name,
 )
+from ugl.integrations.feast.failures import failures_explained
 from ugl.integrations.feast.rows import entity_keys
-from ugl.integrations.feast.snapshots import Snapshots
-from ugl.integrations.feast.stores import failures_explained, open_store
+from ugl.integrations.feast.snapshots import Snapshot, Snapshots
+from ugl.integrations.feast.stores import open_store
 from ugl.schema.errors import InputError
 
 log = logging.getLogger(__name__)
+
+
+class _NothingPublishedError(InputError):
+    pass
 
 
 def look_up(users: list[str], version: int | None) -> list[dict[str, Any]]:
@@ -54,6 +59,15 @@ def _answer(view: FeatureView, values: dict[str, Value] | None) -> dict[str, Any
     fields = {name: feast_value_type_to_python_type(values[name]) for name in FIELDS}
     # Feast's times are whole seconds.
     return {"status": status} | fields | {"as_of": published_as_of(view)}
+
+
+def served_snapshot() -> tuple[Snapshots, Snapshot] | None:
+    """None if nothing has been published."""
+    try:
+        with _reading(None) as (file, _, view):
+            return Snapshots(file.snapshots), Snapshot(version_of(view), published_as_of(view))
+    except _NothingPublishedError:
+        return None
 
 
 def join_history(rows: pa.Table, version: int | None) -> pa.Table:
@@ -129,7 +143,7 @@ def _opened(file: StoreFile, _state: Hashable) -> FeatureStore:
 
 
 def _nothing_published(file: StoreFile) -> InputError:
-    return InputError(
+    return _NothingPublishedError(
         f"Nothing has been published to the Feast stores in {file.path}. Publish with `ugl run`, "
         "or set UGL_HOME or FEAST_FS_YAML_FILE_PATH to where they are."
     )

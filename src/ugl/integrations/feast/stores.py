@@ -1,8 +1,6 @@
-"""Opens Feast's stores, and explains their failures."""
+"""Opens Feast's stores."""
 
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,17 +13,8 @@ from pydantic import ValidationError
 from ugl.feature_repo.store_file import POSTGRES_TIMEOUT, StoreFile
 from ugl.runtime.redaction import redact
 from ugl.runtime.storage import atomic_write
-from ugl.schema.errors import InputError, UglError
+from ugl.schema.errors import InputError
 
-# By package, as the drivers are optional.
-_STORE_OF_DRIVER = {
-    "redis": "online store (Redis)",
-    "sqlite3": "online store (SQLite)",
-    "sqlalchemy": "registry",
-    "psycopg": "registry",
-    "google": "registry",
-    "pyarrow": "storage",
-}
 _REDIS_TIMEOUTS = {"socket_connect_timeout": 5, "socket_timeout": 60}
 
 
@@ -70,17 +59,3 @@ def _redis_settings(section: dict[str, Any]) -> dict[str, Any]:
     address = section.get("connection_string", "localhost:6379")
     # A view is written once, so there is nothing newer to protect, and a repair must not be skipped.
     return section | {"connection_string": f"{timeouts},{address}", "skip_dedup": True}
-
-
-@contextmanager
-def failures_explained(file: StoreFile) -> Iterator[None]:
-    try:
-        yield
-    except ImportError as error:
-        raise InputError(f"A store in {file.path} needs a driver: {error}. Install ugl[services].") from None
-    except Exception as error:
-        store = "storage" if isinstance(error, OSError) else _STORE_OF_DRIVER.get(type(error).__module__.split(".")[0])
-        if store is None:
-            raise
-        cause = redact(str(error)).partition("\n")[0]
-        raise UglError(f"Feast's {store}, set in {file.path}, failed: {cause}") from None

@@ -1,31 +1,61 @@
-"""MLflow's model registry. One version number names an encoder and the scorer from the same run."""
+"""MLflow's model registry: the encoder, and a scorer for each task, each with its own versions and champion."""
 
 from __future__ import annotations
 
+import json
 import shutil
-import sqlite3
-from contextlib import closing, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from ugl.integrations.mlflow.store import TrackingStore, ignoring
 from ugl.runtime.digest import digest
 from ugl.runtime.home import home
+from ugl.runtime.spelling import listing, suggestion
+from ugl.runtime.storage import atomic_write
 from ugl.schema.errors import InputError
+from ugl.schema.models import CHAMPION, DEFAULT_TASK, ENCODER, SCORER_PREFIX, History, Model, Promotion
 
 if TYPE_CHECKING:
     from mlflow.entities import Run
-    from mlflow.entities.model_registry import ModelVersion
+    from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 
-Kind = Literal["encoder", "scorer"]
-MODELS: dict[Kind, str] = {"encoder": "ugl-encoder", "scorer": "ugl-scorer"}
 DESCRIPTIONS = {
     "encoder": "Turns raw events into one vector a user. Vectors of different versions must not be mixed.",
     "scorer": "Scores (user, item, time) rows from the raw events before each row.",
 }
-CHAMPION = "champion"
 DIGEST_TAG = "ugl.sha256"
+# On a scorer's version: the encoder that it stands on, and whether one run made both.
+ENCODER_TAG = "ugl.encoder_version"
+SAME_RUN_TAG = "ugl.came_with_encoder"
+# On a registered model. A tag holds 5,000 characters, which is room for so many champions.
+HISTORY_TAG = "ugl.champions"
+HISTORY_FORMAT = 1
+MAX_HISTORY = 60
+
+
+@dataclass(frozen=True)
+class Version:
+    number: int
+    run_id: str
+    sha256: str
+    registered: datetime
+    encoder: int
+    came_with_encoder: bool
+
+    @classmethod
+    def of(cls, found: ModelVersion) -> Version:
+        """In ugl 0.1 a scorer had no tags of these, and shared its encoder's number and run."""
+        return cls(
+            number=int(found.version),
+            run_id=str(found.run_id),
+            sha256=found.tags.get(DIGEST_TAG, ""),
+            registered=datetime.fromtimestamp(found.creation_timestamp / 1000, UTC),
+            encoder=int(found.tags.get(ENCODER_TAG, found.version)),
+            came_with_encoder=found.tags.get(SAME_RUN_TAG) == "true",
+        )
 
 
 class Registry:
@@ -35,131 +65,136 @@ class Registry:
     def check(self) -> None:
         self.store.check()
 
-    def champion(self) -> int | None:
-        """The encoder's alias decides, as it is the one that moves last."""
-        if self.store.exists:
-            with self.store.failures_explained(), ignoring("RESOURCE_DOES_NOT_EXIST"):
-                version = self.store.client.get_registered_model(MODELS["encoder"]).aliases.get(CHAMPION)
-                return int(version) if version else None
-        return None
-
-    def versions(self) -> list[int]:
-        """Whole pairs, oldest first."""
+    def scorers(self) -> list[Model]:
+        """By task name."""
         if not self.store.exists:
             return []
         with self.store.failures_explained():
-            encoders, scorers = (
-                {(int(found.version), found.run_id) for found in self._search(kind)} for kind in MODELS
-            )
-        return sorted(number for number, _ in encoders & scorers)
+            found = self.store.client.search_registered_models(f"name LIKE '{SCORER_PREFIX}%'", max_results=1000)
+        names = {each.name for each in found}
+        tasks = {name.removeprefix(SCORER_PREFIX).removeprefix("-") or DEFAULT_TASK for name in names}
+        return [Model(task) for task in sorted(tasks) if Model(task).name in names]
 
-    def set_champion(self, version: int) -> None:
-        """Safe to repeat, which also repairs a move that was cut short."""
-        self._require(version)
+    def scorer(self, task: str | None = None) -> Model:
+        """With no `task`, the one called `default`, or else the only one."""
+        known = [str(model.task) for model in self.scorers()]
+        if task is None and DEFAULT_TASK not in known and len(known) > 1:
+            raise InputError(f"Say which task, with --task: {listing(known)}.")
+        if task is not None and known and task not in known:
+            raise InputError(f"There is no task {task!r}. {suggestion(task, known)}")
+        return Model(task or (known[0] if len(known) == 1 else DEFAULT_TASK))
+
+    def champion(self, model: Model = ENCODER) -> int | None:
+        registered = self._registered(model)
+        return int(registered.aliases[CHAMPION]) if registered and CHAMPION in registered.aliases else None
+
+    def set_champion(self, model: Model, version: int | None) -> None:
         with self.store.failures_explained():
-            for name in (MODELS["scorer"], MODELS["encoder"]):
-                self.store.client.set_registered_model_alias(name, CHAMPION, str(version))
+            if version is None:
+                self.store.client.delete_registered_model_alias(model.name, CHAMPION)
+            else:
+                self.store.client.set_registered_model_alias(model.name, CHAMPION, str(version))
 
-    def bundle(self, kind: Kind, version: int | None = None) -> Path:
-        """A checked local copy of a version's bundle, by default the champion's. It is downloaded once."""
-        if version is not None:
-            self._require(version)
-        elif local := self._local_champion(kind):
-            return local
-        elif (version := self.champion()) is None:
+    def history(self, model: Model) -> History:
+        registered = self._registered(model)
+        if not registered or HISTORY_TAG not in registered.tags:
+            return []
+        stored = json.loads(registered.tags[HISTORY_TAG])
+        if stored["format"] > HISTORY_FORMAT:
+            raise InputError(f"The champions of {model.name} are recorded in format {stored['format']}. Upgrade ugl.")
+        return [Promotion(**entry) for entry in stored["champions"]]
+
+    def set_history(self, model: Model, history: History) -> None:
+        champions = [entry.model_dump(mode="json") for entry in history[:MAX_HISTORY]]
+        text = json.dumps({"format": HISTORY_FORMAT, "champions": champions}, separators=(",", ":"))
+        with self.store.failures_explained():
+            self.store.client.set_registered_model_tag(model.name, HISTORY_TAG, text)
+
+    def versions(self, model: Model = ENCODER) -> list[Version]:
+        """Oldest first."""
+        if not self._registered(model):
+            return []
+        with self.store.failures_explained():
+            found = self.store.client.search_model_versions(f"name = '{model.name}'")
+        return sorted(map(Version.of, found), key=lambda version: version.number)
+
+    def version(self, model: Model, number: int | None = None) -> Version:
+        """By default the champion."""
+        if number is None and (number := self.champion(model)) is None:
             raise InputError(
-                f"There is no champion in MLflow at {self.store.address}. Train one with `ugl run`, choose one "
-                "with `ugl promote VERSION`, or set UGL_HOME or MLFLOW_TRACKING_URI to where it is."
+                f"There is no champion of {model.name} in MLflow at {self.store.address}. Train one with `ugl run`, "
+                "choose one with `ugl promote VERSION`, or set UGL_HOME or MLFLOW_TRACKING_URI to where it is."
             )
-        registered = self._version(kind, version)
-        expected = registered.tags.get(DIGEST_TAG)
-        folder = home() / "bundles" / f"{registered.run_id}-{kind}"
-        with self.store.lock():
-            if digest(folder) != expected:
-                self._download(registered, kind, folder)
-                if digest(folder) != expected:
-                    raise _damaged(registered, "its files differ from those that were registered")
+        known = {version.number: version for version in self.versions(model)}
+        if number not in known:
+            listed = ", ".join(map(str, known)) or "none"
+            raise InputError(f"There is no version {number} of {model.name}. Registered: {listed}.")
+        return known[number]
+
+    def came_with(self, encoder_version: int) -> dict[Model, int]:
+        """The scorers that the encoder's run registered."""
+        run_id = self.version(ENCODER, encoder_version).run_id
+        return {
+            model: version.number
+            for model in self.scorers()
+            for version in self.versions(model)
+            if version.run_id == run_id or (version.came_with_encoder and version.encoder == encoder_version)
+        }
+
+    def add(self, model: Model, run: Run, sha256: str, tags: dict[str, str] | None = None) -> int:
+        """Registers the run's model, or finds the version that an earlier attempt gave it."""
+        client = self.store.client
+        run_id = run.info.run_id
+        with self.store.failures_explained(), self.store.lock():
+            with ignoring("RESOURCE_ALREADY_EXISTS"):
+                client.create_registered_model(model.name, description=DESCRIPTIONS[model.kind])
+            if earlier := [version for version in self.versions(model) if version.run_id == run_id]:
+                return earlier[0].number
+            source = f"{run.info.artifact_uri}/{model.kind}"
+            created = client.create_model_version(model.name, source, run_id, {DIGEST_TAG: sha256, **(tags or {})})
+            return int(created.version)
+
+    def bundle(self, model: Model, number: int | None = None) -> Path:
+        """A version's checked bundle on this disk, by default the champion's. From a server it is downloaded once."""
+        version = self.version(model, number)
+        if self.store.is_local:
+            folder = self.store.artifacts / version.run_id / "artifacts" / bundle_path(model)
+        else:
+            folder = home() / "bundles" / f"{version.run_id}-{model.kind}"
+            with self.store.lock():
+                if digest(folder) == version.sha256:
+                    return folder
+                self._download(version.run_id, bundle_path(model), folder)
+        if digest(folder) != version.sha256:
+            cause = (
+                "differ from those that were registered" if folder.exists() else "are missing from MLflow's artifacts"
+            )
+            raise InputError(
+                f"Version {version.number} of {model.name} is damaged: its files {cause}. "
+                "Serve another with `ugl rollback` or `ugl promote VERSION`, or train one with `ugl run`."
+            )
         return folder
 
-    def is_intact(self, version: int) -> bool:
+    def is_intact(self, model: Model, number: int) -> bool:
         try:
-            return all(self.bundle(kind, version) for kind in MODELS)
+            return bool(self.bundle(model, number))
         except InputError:
             return False
 
-    def add_pair(self, run: Run, digests: dict[Kind, str]) -> int:
-        """Registers the run's two models under one number, or finds the number that an earlier attempt gave them.
-
-        MLflow numbers each model on its own, so a killed or simultaneous run can leave one model ahead.
-        The version with the lower number is then made again until both agree; deleted numbers are never reused.
-        """
-        client = self.store.client
-
-        def create(kind: Kind) -> int:
-            source = f"{run.info.artifact_uri}/{kind}"
-            tags = {DIGEST_TAG: digests[kind]}
-            return int(client.create_model_version(MODELS[kind], source, run.info.run_id, tags).version)
-
-        numbers: dict[Kind, int] = {}
-        with self.store.failures_explained(), self.store.lock():
-            for kind, name in MODELS.items():
-                with ignoring("RESOURCE_ALREADY_EXISTS"):
-                    client.create_registered_model(name, description=DESCRIPTIONS[kind])
-                earlier = self._search(kind, f" and run_id = '{run.info.run_id}'")
-                numbers[kind] = int(earlier[0].version) if earlier else create(kind)
-            while numbers["encoder"] != numbers["scorer"]:
-                behind = min(numbers, key=numbers.__getitem__)
-                client.delete_model_version(MODELS[behind], str(numbers[behind]))
-                numbers[behind] = create(behind)
-        return numbers["encoder"]
-
-    def _local_champion(self, kind: Kind) -> Path | None:
-        """A shortcut through the local SQLite file that spares `embed` and `predict` the import of MLflow."""
-        query = """
-            SELECT run_id, value FROM model_versions JOIN model_version_tags USING (name, version)
-            WHERE name = ? AND key = ?
-            AND version = (SELECT version FROM registered_model_aliases WHERE name = ? AND alias = ?)
-        """
-        if self.store.is_local and self.store.exists:
-            with suppress(sqlite3.Error), closing(sqlite3.connect(self.store.database)) as database:
-                for run_id, expected in database.execute(
-                    query, (MODELS[kind], DIGEST_TAG, MODELS["encoder"], CHAMPION)
-                ):
-                    folder = self.store.artifacts / run_id / "artifacts" / bundle_path(kind)
-                    if digest(folder) == expected:
-                        return folder
+    def _registered(self, model: Model) -> RegisteredModel | None:
+        if self.store.exists:
+            with self.store.failures_explained(), ignoring("RESOURCE_DOES_NOT_EXIST"):
+                return self.store.client.get_registered_model(model.name)
         return None
 
-    def _search(self, kind: Kind, condition: str = "") -> list[ModelVersion]:
-        return self.store.client.search_model_versions(f"name = '{MODELS[kind]}'{condition}")
-
-    def _require(self, version: int) -> None:
-        if version not in (known := self.versions()):
-            raise InputError(f"There is no version {version}. Registered: {', '.join(map(str, known)) or 'none'}.")
-
-    def _version(self, kind: Kind, version: int) -> ModelVersion:
+    def _download(self, run_id: str, source: str, folder: Path) -> None:
+        shutil.rmtree(folder, ignore_errors=True)
         with self.store.failures_explained():
-            return self.store.client.get_model_version(MODELS[kind], str(version))
-
-    def _download(self, registered: ModelVersion, kind: Kind, folder: Path) -> None:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=folder.parent) as scratch, self.store.failures_explained():
-            run_id = str(registered.run_id)
-            source = bundle_path(kind)
-            if not self.store.client.list_artifacts(run_id, source):
-                raise _damaged(registered, "its files are missing from MLflow's artifact store")
-            fetched = self.store.client.download_artifacts(run_id, source, scratch)
-            shutil.rmtree(folder, ignore_errors=True)
-            Path(fetched).replace(folder)
+            if self.store.client.list_artifacts(run_id, source):
+                with atomic_write(folder) as draft, TemporaryDirectory(dir=folder.parent) as scratch:
+                    Path(self.store.client.download_artifacts(run_id, source, scratch)).rename(draft)
 
 
-def bundle_path(kind: Kind) -> str:
+def bundle_path(model: Model) -> str:
     """Where a bundle lies among its run's artifacts, inside the pyfunc model."""
-    return f"{kind}/artifacts/{kind}"
-
-
-def _damaged(registered: ModelVersion, cause: str) -> InputError:
-    return InputError(
-        f"Version {registered.version} of {registered.name} is damaged: {cause}. "
-        "Serve another with `ugl rollback` or `ugl promote VERSION`, or train one with `ugl run`."
-    )
+    return f"{model.kind}/artifacts/{model.kind}"

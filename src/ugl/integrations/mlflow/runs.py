@@ -1,4 +1,4 @@
-"""One MLflow run for each pipeline run, with a child for each model that competed in it."""
+"""One MLflow run for each task of a pipeline run, with a child for each model that competed in it."""
 
 import json
 import math
@@ -11,12 +11,14 @@ from mlflow.entities import Metric, Param, Run, RunTag
 from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID, MLFLOW_RUN_NOTE
 
 from ugl.config import Config
+from ugl.data.dataset import Dataset
 from ugl.integrations.mlflow.store import EXPERIMENT, TrackingStore, ignoring
 from ugl.runtime.redaction import redact
-from ugl.schema.evaluation import SCORER, Evaluation, ModelMetrics
-from ugl.schema.results import Manifest, ModelResult
+from ugl.schema.evaluation import SCORER, EncoderEvaluation, Evaluation, ModelMetrics
+from ugl.schema.results import ModelResult
 
 KEY_TAG = "ugl.key"
+ENCODER_METRIC = "encoder_probe_auc"
 MAX_PARAM_LENGTH = 6000
 
 
@@ -37,20 +39,21 @@ class RunLog:
     def finished(self) -> bool:
         return self.parent.info.status == "FINISHED"
 
-    def log_models(
-        self, manifest: Manifest, config: Config, evaluation: Evaluation, results: list[ModelResult]
-    ) -> None:
+    def log_models(self, data: Dataset, config: Config, evaluation: Evaluation, results: list[ModelResult]) -> None:
         """The scorer's figures go on the parent run, every other model's on a child."""
         settings = config.model_dump(mode="json")
-        shared = dict(_flattened(settings)) | {"data.fingerprint": manifest.fingerprint}
-        data = manifest.model_dump(mode="json", include={"as_of", "valid_start", "test_start", "counts"})
-        by_name = {result.name: result for result in results} | {SCORER: results[-1]}
+        shared = dict(_flattened(settings)) | {"data.fingerprint": data.manifest.fingerprint}
+        described = data.task.model_dump(mode="json", include={"valid_start", "test_start"})
+        described |= data.manifest.model_dump(mode="json", include={"as_of"})
+        described["counts"] = data.manifest.counts | data.task.counts
+        by_name = {result.name: result for result in results}
         for model in evaluation.models:
             result = by_name.get(model.name)
             params = shared | dict(_flattened({"chosen": result.chosen, "weight": result.weights} if result else {}))
             if model.name == SCORER:
-                params |= dict(_flattened({"data": data, "winner": evaluation.winner}))
-                self._log(self.parent, params, _metrics(model, result), {"ugl.task": manifest.task.name})
+                params |= dict(_flattened({"data": described, "winner": evaluation.winner}))
+                metrics = _metrics(model, result) + _encoder_metrics(evaluation.encoder)
+                self._log(self.parent, params, metrics, {"ugl.task": data.task.name})
                 continue
             child = self._run(model.name, {MLFLOW_PARENT_RUN_ID: self.run_id})
             if child.info.status == "RUNNING":
@@ -61,7 +64,7 @@ class RunLog:
         self._client.log_text(self.run_id, redact(json.dumps(settings, indent=1)), "config.json")
 
     def finish(self, evaluation: Evaluation, version: int) -> None:
-        note = "\n\n".join(evaluation.sentences)
+        note = "\n\n".join([*evaluation.sentences, *(evaluation.encoder.sentences if evaluation.encoder else [])])
         tags = {"ugl.version": version, "ugl.outcome": evaluation.decision.outcome, MLFLOW_RUN_NOTE: note}
         self._log(self.parent, {}, [], tags)
         if not self.finished:
@@ -99,13 +102,28 @@ def _flattened(settings: dict[str, Any]) -> Iterator[tuple[str, str]]:
 
 
 def _metrics(model: ModelMetrics, result: ModelResult | None) -> list[Metric]:
-    finals = model.model_dump(include={"valid_auc", "test_auc", "test_user_auc", "test_log_loss"}, exclude_none=True)
+    finals = model.model_dump(
+        include={"valid_auc", "probe_auc", "test_auc", "test_user_auc", "test_log_loss"}, exclude_none=True
+    )
     if model.test_interval:
         finals |= {"test_auc_low": model.test_interval.low, "test_auc_high": model.test_interval.high}
     series = {name: [(0, value)] for name, value in finals.items()}
     if result:
         series |= {f"side_valid_auc/{task}": [(0, value)] for task, value in result.side_task_auc.items()}
         series |= {f"curve/{name}": points for name, points in result.curves.items()}
+    return _as_metrics(series)
+
+
+def _encoder_metrics(encoder: EncoderEvaluation | None) -> list[Metric]:
+    if not (encoder and encoder.probes):
+        return []
+    own, *controls = encoder.probes
+    finals = {ENCODER_METRIC: own.auc} | {f"{ENCODER_METRIC}/{name}": auc for name, auc in own.families.items()}
+    finals |= {f"control_probe_auc/{control.name}": control.auc for control in controls}
+    return _as_metrics({name: [(0, value)] for name, value in finals.items()})
+
+
+def _as_metrics(series: Mapping[str, list[tuple[int, float]]]) -> list[Metric]:
     now = time.time_ns() // 1_000_000
     return [
         Metric(_legal(name), value, now, step)

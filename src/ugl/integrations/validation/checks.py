@@ -1,5 +1,9 @@
 """Runs a dataset's rules through Great Expectations."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
+
 import great_expectations as gx
 from duckdb import DuckDBPyConnection
 from great_expectations.data_context.types.base import ProgressBarsConfig
@@ -21,11 +25,10 @@ def check_dataset(dataset: Dataset, config: ValidationConfig) -> Validation:
     batches = asset.add_batch_definition_whole_dataframe("all")
     with open_database() as database:
         shards = list(map(str, dataset.log.parts))
-        for name, files in (("events", shards), ("labels", [str(dataset.path("labels"))])):
-            database.read_parquet(files, hive_partitioning=False).create_view(name)
+        database.read_parquet(shards, hive_partitioning=False).create_view("events")
         rules = Rules(database, shards, dataset.manifest, config)
         checks = []
-        for rule in rules:
+        for rule in chain(rules, _label_rules(dataset, rules)):
             result = batches.get_batch({"dataframe": rule.figures}).validate(rule.expectation)
             # An expectation that could not run also comes back as a failure, which is not the data's fault.
             if not result.success and not result.result:
@@ -33,6 +36,16 @@ def check_dataset(dataset: Dataset, config: ValidationConfig) -> Validation:
             checks.append(_verdict(rule, bool(result.success), database))
         daily_events = {day.date(): count for day, count in rules.daily["events"].items()}
         return Validation(checks=checks, daily_events=daily_events, notes=list(rules.warnings()))
+
+
+def _label_rules(dataset: Dataset, rules: Rules) -> Iterator[Rule]:
+    """One task at a time, since its rules and their example rows read the view `labels`."""
+    tasks = dataset.manifest.tasks
+    for position, task in enumerate(tasks):
+        labels = Dataset(dataset.folder, position).labels_path
+        rules.database.read_parquet(str(labels), hive_partitioning=False).create_view("labels")
+        for rule in rules.of_labels(task.definition):
+            yield replace(rule, name=f"{rule.name}: {task.name}") if len(tasks) > 1 else rule
 
 
 def _verdict(rule: Rule, passed: bool, database: DuckDBPyConnection) -> Check:

@@ -17,7 +17,7 @@ from ugl.data.dataset import REDELIVERED
 from ugl.data.reading.times import EARLIEST
 from ugl.data.span import first_plausible
 from ugl.integrations.validation.lulls import Lull, find_lulls
-from ugl.schema.results import Manifest
+from ugl.schema.results import Manifest, Task
 from ugl.schema.tables import EVENTS, SPLITS
 
 BLANK = "user_id IS NULL OR user_id = '' OR action IS NULL OR item_id IS NULL OR ts IS NULL"
@@ -77,7 +77,9 @@ class Rules:
         yield self._duplicates()
         yield self._volume("Missing days", "no events", [lull for lull in self.lulls if not lull.events])
         yield self._volume("Sudden drops", "far fewer events than usual", [lull for lull in self.lulls if lull.events])
-        yield from (self._label_times(), self._classes(), self._known_users())
+
+    def of_labels(self, task: Task) -> list[Rule]:
+        return [self._label_times(), self._classes(task), self._known_users()]
 
     def warnings(self) -> Iterator[str]:
         for lull in sorted((lull for lull in self.lulls if lull.explanation), key=lambda lull: -lull.days)[:3]:
@@ -161,10 +163,10 @@ class Rules:
             f"FROM labels WHERE NOT ({near})",
         )
 
-    def _classes(self) -> Rule:
+    def _classes(self, task: Task) -> Rule:
         splits = self.database.sql(CLASSES).df()
         shares = (f"{row.split} {row.positives:,} of {row.positives + row.negatives:,}" for row in splits.itertuples())
-        derived = self.manifest.task.kind in ("churn", "conversion")
+        derived = task.kind in ("churn", "conversion")
         way_out = "Try another task.horizon_days, or give labels." if derived else "Give every split both 0 and 1."
         return Rule(
             "Both classes",

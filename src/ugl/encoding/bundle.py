@@ -7,27 +7,49 @@ from typing import Any, Self
 
 from pydantic import Field
 
+from ugl import __version__
 from ugl.config import Config
 from ugl.runtime.digest import digest
 from ugl.runtime.redaction import redact
 from ugl.schema.errors import InputError
+from ugl.schema.models import DEFAULT_TASK
 from ugl.schema.results import Record, Task
 
-FORMAT_VERSION = 2  # 1 lacks only settings whose defaults describe it
+FORMAT_VERSION = 3
 
 
 def _without_secrets(settings: dict[str, Any]) -> dict[str, Any]:
     return settings | {"path": redact(settings["path"])} if isinstance(settings.get("path"), str) else settings
 
 
+def _upgraded(stored: dict[str, Any]) -> dict[str, Any]:
+    """Formats 1 and 2 had one task, and one cutoff for the encoder and the scorer. Their encoders were all trained."""
+    task = stored["task"] and Task(**stored["task"])
+    return stored | {
+        "ugl_version": "0.1.0",
+        "task_name": task and DEFAULT_TASK,
+        "encoder_cutoff": stored["cutoff"],
+        "simulated": bool(task and task.simulated),
+    }
+
+
 class BundleInfo(Record):
     file_name = "bundle.json"
 
     format_version: int = FORMAT_VERSION
+    ugl_version: str = __version__
     candidate: str
+    trained: bool = True
+    """False for an encoder with its initial weights, which is only a control."""
+    simulated: bool = False
     cutoff: datetime
     """Nothing at or after this time was fitted on."""
-    task: Task | None
+    encoder_cutoff: datetime
+    """The same, for the encoder alone."""
+    encoder_sha256: str | None = None
+    """In a scorer's bundle, the digest of the encoder's."""
+    task_name: str | None = None
+    task: Task | None = None
     config: Config
     reference: dict[str, Any] = Field(default_factory=dict)
     """The training data's `events_per_day` and `stage_mix`, against which drift is measured."""
@@ -43,12 +65,13 @@ class BundleInfo(Record):
     @classmethod
     def read(cls, folder: Path) -> Self:
         try:
-            version = json.loads((folder / cls.file_name).read_bytes())["format_version"]
+            stored = json.loads((folder / cls.file_name).read_bytes())
+            version = stored["format_version"]
             if version > FORMAT_VERSION:
                 raise InputError(
                     f"The model {folder} has format {version}; this ugl reads up to {FORMAT_VERSION}. Upgrade ugl."
                 )
-            info = super().read(folder)
+            info = cls.model_validate(stored if version == FORMAT_VERSION else _upgraded(stored))
             for name, expected in info.files.items():
                 if digest(folder / name) != expected:
                     raise ValueError(f"{name} has changed since it was written")

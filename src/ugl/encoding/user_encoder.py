@@ -1,30 +1,27 @@
 """The encoder as others use it: raw events in, user vectors out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
+import torch
 from safetensors.torch import load_file, save_file
+from torch import Tensor
 
 from ugl.data.log import EventLog, Rows, positions
-from ugl.models.bundle import BundleInfo
-from ugl.models.devices import best_device
+from ugl.data.stored import load_table, save_table
+from ugl.encoding.batch import TokenBatch
+from ugl.encoding.bundle import BundleInfo
+from ugl.encoding.vocabulary import CodedLog, Vocabulary
+from ugl.models.devices import best_device, in_batches
 from ugl.models.encoder import Encoder
-from ugl.models.vocabulary import CodedLog, Vocabulary
+from ugl.schema.evaluation import SCRATCH
 from ugl.schema.time import micros
 
-
-def save_table(table: pa.Table | None, path: Path) -> None:
-    if table is not None:
-        pq.write_table(table, path)
-
-
-def load_table(path: Path) -> pa.Table | None:
-    return pq.ParquetFile(path).read() if path.exists() else None
+HISTORIES_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
@@ -48,8 +45,28 @@ class UserEncoder:
         return pa.table({"user_id": log.users.take(rows.user), "embedding": self.vectors(log, rows)})
 
     def vectors(self, log: EventLog, rows: Rows) -> pa.Array:
-        network = self.network.to(best_device())  # it may have been sent here from a machine without a GPU
-        return pa.FixedSizeListArray.from_arrays(network.embed(self.coded(log), rows).ravel(), self.width)
+        return pa.FixedSizeListArray.from_arrays(self.encode(self.coded(log), rows).ravel(), self.width)
+
+    def encode(self, coded: CodedLog, rows: Rows) -> np.ndarray:
+        """[rows, width]"""
+        if not len(rows):
+            return np.empty((0, self.width), np.float32)
+        device = best_device()
+        network = self.network.to(device).eval()  # it may have been sent here from a machine without a GPU
+        histories, place = rows.distinct_histories()
+
+        def users(part: slice) -> Tensor:
+            return network(TokenBatch.of(coded, histories[part]).on(device)).users
+
+        return in_batches(users, len(histories), HISTORIES_AT_ONCE)[place]
+
+    def untrained(self) -> Self:
+        """The control: the same network and vocabulary, with the weights that pretraining starts from."""
+        torch.manual_seed(self.info.config.seed)
+        network = Encoder(self.vocabulary.size, self.info.config.encoder).to(best_device())
+        return replace(
+            self, info=self.info.model_copy(update={"candidate": SCRATCH, "trained": False}), network=network
+        )
 
     def is_unknown(self, item_ids: pa.ChunkedArray) -> np.ndarray:
         return positions(item_ids, pa.array(self.vocabulary.items, pa.string())) < 0

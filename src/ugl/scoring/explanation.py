@@ -5,10 +5,13 @@ import pyarrow as pa
 import torch
 
 from ugl.data.log import Rows
+from ugl.data.segments import row_of
+from ugl.encoding.user_encoder import HISTORIES_AT_ONCE
+from ugl.encoding.vocabulary import CodedLog
 from ugl.models.adfm import Adfm
-from ugl.models.encoder import ROWS_AT_ONCE
-from ugl.models.vocabulary import CodedLog
+from ugl.models.devices import device_of
 from ugl.schema.time import DAY
+from ugl.scoring.behaviours import long_history
 
 
 @torch.inference_mode()
@@ -19,17 +22,17 @@ def kept_behaviours(adfm: Adfm, coded: CodedLog, rows: Rows) -> pa.Array:
     actions = coded.log.actions.to_pylist()
     values = [[*level.values.to_pylist(), "unknown"] for level in coded.levels]
     phrases: list[list[str]] = [[] for _ in range(len(histories))]
-    for first in range(0, len(histories), ROWS_AT_ONCE):
-        part = histories[first : first + ROWS_AT_ONCE]
-        groups, gates, marked = adfm.select(coded, part)
-        gate = gates.cpu().numpy()
-        kept = np.flatnonzero(marked)
-        level_of, history_of = np.divmod(groups.segment, len(part))
+    for first in range(0, len(histories), HISTORIES_AT_ONCE):
+        part = histories[first : first + HISTORIES_AT_ONCE]
+        groups = long_history(coded, part, adfm.config)
+        gate, is_kept = (values.cpu().numpy() for values in adfm.select(groups.on(device_of(adfm))))
+        kept = np.flatnonzero(is_kept)
+        level_of, history_of = np.divmod(row_of(groups.offsets), len(part))
         for index in kept[np.argsort(-gate[kept], kind="stable")]:
             level = level_of[index]
             action = actions[coded.log.action[groups.event[index]]]
             phrases[first + history_of[index]].append(
                 f"{action} {levels[level]}={values[level][groups.value[index]]} "
-                f"({groups.count[index]}x, {groups.age[index] / DAY:.1f} days ago, gate {gate[index]:.2f})"
+                f"({groups.frequency[index]}x, {groups.age[index] / DAY:.1f} days ago, gate {gate[index]:.2f})"
             )
     return pa.array(["; ".join(each) for each in phrases], pa.string()).take(place)

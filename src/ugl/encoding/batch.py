@@ -5,16 +5,20 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+import torch
 
 from ugl.data.log import Rows
 from ugl.data.segments import row_of
+from ugl.encoding.vocabulary import FIRST_KIND, SUMMARY, CodedLog
 from ugl.lifecycle.tokens import SILENCE, Tokens
-from ugl.models.vocabulary import FIRST_KIND, SUMMARY, CodedLog
+from ugl.models.devices import segments_on, to_device
+from ugl.models.encoder import TokenInput
 from ugl.runtime.kernels import kernel
 from ugl.schema.time import MINUTE
 
 KIND_FIELD, ACTION_FIELD, SOURCE_FIELD, ITEM_FIELD = range(4)  # columns of `codes`; the item's levels follow
 START_FIELD, END_FIELD, DURATION_FIELD, FREQ_FIELD = range(4)  # columns of `numbers`
+ITEM_DROPOUT = 0.03
 
 
 def age_scale(age: np.ndarray) -> np.ndarray:
@@ -84,6 +88,11 @@ class TokenBatch:
     def row(self) -> np.ndarray:
         return row_of(self.offsets)
 
+    def on(self, device: torch.device) -> TokenInput:
+        return TokenInput(
+            to_device(self.codes, device), to_device(self.numbers, device), segments_on(self.offsets, device)
+        )
+
     def without(self, slots: np.ndarray) -> Self:
         kept = np.flatnonzero(~slots | (self.event < 0))
         codes = self.codes.take(kept, 0)
@@ -93,5 +102,5 @@ class TokenBatch:
     def with_item_dropout(self, unknown_item: int, rng: np.random.Generator) -> Self:
         """With a few items made unknown, so that the code of unseen items is trained."""
         codes = self.codes.copy()
-        codes[(codes[:, ITEM_FIELD] > 0) & (rng.random(len(codes)) < 0.03), ITEM_FIELD] = unknown_item
+        codes[(codes[:, ITEM_FIELD] > 0) & (rng.random(len(codes)) < ITEM_DROPOUT), ITEM_FIELD] = unknown_item
         return replace(self, codes=codes)

@@ -7,16 +7,16 @@ from torch import Tensor
 
 from ugl.data.log import EventLog
 from ugl.data.tasks.splits import TEST, TRAIN, VALID, split_codes
+from ugl.encoding.user_encoder import UserEncoder
 from ugl.evaluation.metrics import auc, class_auc
-from ugl.models.devices import best_device, tensor
+from ugl.models.devices import best_device, to_device
 from ugl.models.layers import mlp
-from ugl.models.user_encoder import UserEncoder
 from ugl.training.loop import Job, Part, Plan, train
 
 BATCH_SIZE = 256
 
 
-def probe(encoder: UserEncoder, events: pa.Table, labels: pa.Table) -> tuple[float | None, float | None]:
+def side_task_auc(encoder: UserEncoder, events: pa.Table, labels: pa.Table) -> tuple[float | None, float | None]:
     """Validation and test AUC on user-level labels, binary or of several classes."""
     config = encoder.info.config
     log = EventLog.of(events, labels)
@@ -25,12 +25,12 @@ def probe(encoder: UserEncoder, events: pa.Table, labels: pa.Table) -> tuple[flo
     torch.manual_seed(config.seed)
     classes = max(y[split != TEST].max() + 1, 2)
     head = mlp(encoder.width, 512, 256, classes).to(best_device())
-    vectors = tensor(encoder.network.embed(encoder.coded(log), log.rows(labels)), head)
+    vectors = to_device(encoder.encode(encoder.coded(log), log.rows(labels)), best_device())
     fitted = np.flatnonzero(split == TRAIN)
 
     def loss_at(_: int, rng: np.random.Generator, __: Part) -> Tensor:
         batch = rng.choice(fitted, BATCH_SIZE)
-        return torch.nn.functional.cross_entropy(head(vectors[batch]), tensor(y[batch], head))
+        return torch.nn.functional.cross_entropy(head(vectors[batch]), to_device(y[batch], vectors.device))
 
     @torch.inference_mode()
     def judge(part: int) -> float | None:

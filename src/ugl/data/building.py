@@ -1,0 +1,147 @@
+"""From the sources to a dataset that no later stage has to doubt: one as-of time, and each task's split labels."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from ugl.config import Config
+from ugl.config.inputs import InputConfig
+from ugl.data.budget import write_sample
+from ugl.data.catalog import updated
+from ugl.data.dataset import REDELIVERED, Dataset
+from ugl.data.examples.simulate import is_simulated
+from ugl.data.fingerprint import fingerprint
+from ugl.data.output import write_table
+from ugl.data.reading.attributes import attribute_reading, label_reading
+from ugl.data.reading.bad_rows import LATE, Reading, listed
+from ugl.data.reading.events import log_reading
+from ugl.data.shards.shard import read_shard, write_shard
+from ugl.data.sources import Sources
+from ugl.data.span import default_as_of, log_start
+from ugl.data.stored import load_table
+from ugl.data.tables import parse_time
+from ugl.data.tasks.clock import Clock, Period
+from ugl.data.tasks.derived import Labelled
+from ugl.data.tasks.labelling import after_encoder, label_task, side_tasks
+from ugl.schema.errors import InputError
+from ugl.schema.results import SIMULATED, EncoderReference, Manifest, TaskSplit
+from ugl.schema.tables import LABEL_COLUMNS, ONLY_ACTION, ONLY_ITEM, SPLITS
+
+
+def build_dataset(given: Sources, config: Config, dataset: Dataset, encoder: EncoderReference | None = None) -> None:
+    """With an `encoder`, its bundle is already in the dataset."""
+    dataset.folder.mkdir(parents=True, exist_ok=True)
+    if not given.events:
+        given, config = given.simulated(config)
+    reading = log_reading(given.events, config.input, dataset.log_folder)
+    as_of, late, notes = _cut_at_as_of(dataset, config.input)
+    events = dataset.log
+    readings, label_share = _read_other_tables(given, as_of, config)
+    tables = {name: each.table for name, each in readings.items()}
+    bad_events = Reading(pa.table({}), pa.concat_tables([reading.set_aside, *late]))
+    rows_set_aside = _list_bad_rows({"events": bad_events} | readings, dataset, notes)
+    names = {column: events.names(column) for column in ("action", "item_id")}
+    notes += _columns_used(names, tables)
+    if encoder and (known_items := load_table(dataset.encoder_folder / "items.parquet")) is not None:
+        tables["items"] = updated(known_items, tables.get("items"))
+
+    period = Period(log_start(events), as_of)
+    tasks = {}
+    for name in given.labels:
+        labelled = label_task(events, tables.pop(_labels_title(name, given), None), period, config.for_task(name))
+        if is_simulated(names["item_id"], names["action"]):
+            labelled.task.name = f"{SIMULATED}_{labelled.task.name}"
+        tasks[name] = after_encoder(labelled, name, encoder) if encoder else labelled
+        notes += [f"{name}: {note}" if len(given.labels) > 1 else note for note in tasks[name].notes]
+    clock = Clock.earliest([task.clock for task in tasks.values()])
+    sides, side_notes = ([], []) if encoder else side_tasks(events, tables.get("items"), period, clock, config)
+
+    labels = {f"labels-{position}": task.labels for position, task in enumerate(tasks.values())}
+    labels |= {f"side-{position}": side.labels for position, side in enumerate(sides)}
+    share, labels, sample_notes = write_sample(events, labels, label_share, config.sample, dataset.path("sample"))
+    tables |= labels
+    for name, table in tables.items():
+        pq.write_table(table, dataset.path(name))
+
+    users = sum(len(shard["user_id"].unique()) for shard in events.read("user_id"))
+    counts = {"events": len(events), "users": users, "items": len(names["item_id"]), "rows_set_aside": rows_set_aside}
+    if reading.redelivered is not None:
+        counts[REDELIVERED] = reading.redelivered
+    Manifest(
+        fingerprint=fingerprint({"events": events.parts} | {name: [dataset.path(name)] for name in tables}, as_of),
+        as_of=as_of,
+        tasks=[_described(name, tasks[name], labels[f"labels-{position}"]) for position, name in enumerate(tasks)],
+        encoder=encoder,
+        side_tasks=[side.task for side in sides],
+        population_share=share,
+        counts=counts,
+        notes=[*notes, *(note for side in sides for note in side.notes), *side_notes, *sample_notes],
+    ).write(dataset.folder)
+
+
+def _described(name: str, task: Labelled, kept: pa.Table) -> TaskSplit:
+    counts = {f"{split}_rows": len(kept.filter(pc.field("split") == split)) for split in SPLITS}
+    clock = task.clock
+    return TaskSplit(
+        name=name, definition=task.task, valid_start=clock.valid_start, test_start=clock.test_start, counts=counts
+    )
+
+
+def _labels_title(task: str, given: Sources) -> str:
+    return "labels" if len(given.labels) == 1 else f"labels of {task}"
+
+
+def _read_other_tables(given: Sources, as_of: datetime, config: Config) -> tuple[dict[str, Reading], float]:
+    """With the share of the labelled users that is kept."""
+    readings = {}
+    shares = [1.0]
+    for name, source in given.labels.items():
+        if source is not None:
+            reading, share = label_reading(source, config.for_task(name).input, as_of, config.sample.max_rows)
+            readings[_labels_title(name, given)] = reading
+            shares.append(share)
+    if given.items is not None:
+        readings["items"] = attribute_reading(given.items, "item_id", config.input)
+    if given.users is not None:
+        readings["users"] = attribute_reading(given.users, "user_id", config.input)
+    return readings, min(shares)
+
+
+def _list_bad_rows(readings: dict[str, Reading], dataset: Dataset, notes: list[str]) -> int:
+    notes += [f"Set aside from the {name}: {each.reasons}." for name, each in readings.items() if len(each.set_aside)]
+    set_aside = pa.concat_tables([each.set_aside for each in readings.values()])
+    if len(set_aside):
+        write_table(set_aside, dataset.set_aside_path)
+    return len(set_aside)
+
+
+def _cut_at_as_of(dataset: Dataset, settings: InputConfig) -> tuple[datetime, list[pa.Table], list[str]]:
+    """Rewrites the shards that have later events. Returns the time, the rows to set aside, and notes."""
+    as_of = parse_time(settings.as_of, settings) if settings.as_of else default_as_of(dataset.log)
+    late = 0
+    set_aside = []
+    for path in sorted(dataset.log_folder.glob("*.parquet")):
+        if count := pc.sum(is_late := pc.greater_equal(read_shard(path, ["ts"])["ts"], as_of)).as_py():
+            shard = read_shard(path)
+            late = late + count
+            path.unlink()
+            if count < len(shard):
+                write_shard(shard.filter(pc.invert(is_late)), path)
+            set_aside += [] if settings.as_of else [listed(shard.filter(is_late), pa.repeat(LATE, count))]
+    if not len(dataset.log):
+        raise InputError(f"The log has no event before the as-of time, {as_of:%Y-%m-%d %H:%M:%S} UTC.")
+    return as_of, set_aside, [f"{late:,} events from input.as_of on are not used."] if late and settings.as_of else []
+
+
+def _columns_used(names: dict[str, list[str]], tables: dict[str, pa.Table]) -> Iterator[str]:
+    """A column under an unusual name, or a number column with a typo, is no error; so say what was made of them."""
+    for column, stand_in in (("action", ONLY_ACTION), ("item_id", ONLY_ITEM)):
+        if names[column] == [stand_in]:
+            yield f"No {column} column was found, so all events share one. If there is one, name it in input.columns."
+    for name, table in tables.items():
+        extra = [field for field in table.schema if field.name not in LABEL_COLUMNS]
+        if kinds := [f"{field.name} ({'text' if field.type == pa.string() else 'number'})" for field in extra]:
+            yield f"Features in the {name}: {', '.join(kinds[:20])}{', ...' if len(kinds) > 20 else ''}."

@@ -1,0 +1,65 @@
+"""Tables whose further columns are features: labels, items and users."""
+
+import re
+from datetime import datetime
+from typing import Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ugl.config.inputs import InputConfig
+from ugl.data.reading.bad_rows import Reading
+from ugl.data.reading.columns import ATTRIBUTE_LAYOUTS, LABEL_LAYOUT
+from ugl.data.reading.reader import Reader, TableSource
+from ugl.data.reading.values import as_feature
+from ugl.data.sampling import sampled
+from ugl.data.shards.shard import decoded
+from ugl.schema.errors import InputError
+
+# Attributes that name a thing even when they are numbers.
+CODES = ("category", "brand", "shop", "genre", "country")
+
+
+Key = Literal["item_id", "user_id"]
+
+
+def label_reading(source: TableSource, config: InputConfig, as_of: datetime, most_rows: int) -> tuple[Reading, float]:
+    """With the share of users whose rows are kept. Rows from `as_of` on go only if the config set that time."""
+    reading = Reader(source, LABEL_LAYOUT, config).read()
+    fixed = LABEL_LAYOUT.columns
+    table = reading.table.filter(pc.field("ts") < as_of) if config.as_of else reading.table
+    if not len(table):
+        raise InputError("The labels have no rows" + (" before input.as_of." if config.as_of else "."))
+    share = min(1, most_rows / len(table))
+    if not len(table := decoded(sampled(table, share))):
+        raise InputError("No labelled user's rows fit within sample.max_rows. Raise it.")
+    columns = {name: table[name] for name in fixed if name in table.column_names}
+    context = {name: as_feature(table[name]) for name in sorted(table.column_names) if name not in fixed}
+    return Reading(pa.table(columns | _not_empty(context)), reading.set_aside), share
+
+
+def attribute_reading(source: TableSource, key: Key, config: InputConfig) -> Reading:
+    """One row per ID, in order, with names in snake case."""
+    reading = Reader(source, ATTRIBUTE_LAYOUTS[key], config).read()
+    table = decoded(reading.table)
+    attributes = {}
+    for name in table.column_names:
+        column = table[name]
+        snake = re.sub(r"\W+", "_", name.casefold()).strip("_")
+        is_code = snake in CODES or snake.endswith("_id")
+        attributes[snake] = as_feature(
+            column.cast(pa.string()) if is_code and pa.types.is_primitive(column.type) else column
+        )
+    table = pa.table({key: attributes.pop(key), **_not_empty(dict(sorted(attributes.items())))})
+    table = table.group_by(table.column_names).aggregate([]).sort_by(key)
+    ids = table[key].combine_chunks()
+    if len(ids) and len(repeated := ids[1:].filter(pc.equal(ids[1:], ids[:-1]))):
+        raise InputError(
+            f"{len(repeated.unique()):,} values of {key}, such as {repeated[0].as_py()!r:.60}, have several rows "
+            "of attributes that differ. Keep one row for each."
+        )
+    return Reading(table, reading.set_aside)
+
+
+def _not_empty(columns: dict[str, pa.ChunkedArray]) -> dict[str, pa.ChunkedArray]:
+    return {name: column for name, column in columns.items() if column.null_count < len(column)}

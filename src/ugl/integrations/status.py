@@ -1,0 +1,48 @@
+"""What MLflow and Feast hold and serve. Reading it changes nothing."""
+
+from ugl.feature_repo.store_file import StoreFile
+from ugl.integrations.mlflow.registry import Registry, Version
+from ugl.schema.models import ENCODER, Model
+from ugl.schema.status import FeatureStatus, ModelStatus, Status, VersionStatus
+
+
+def read_status() -> Status:
+    registry = Registry()
+    tasks = {str(model.task): _model_status(registry, model) for model in registry.scorers()}
+    return Status(encoder=_model_status(registry, ENCODER), tasks=tasks, features=_feature_status())
+
+
+def _model_status(registry: Registry, model: Model) -> ModelStatus:
+    champion = registry.champion(model)
+    # An alias that was moved by hand is not in the history.
+    since = next((entry.since for entry in registry.history(model)[:1] if entry.version == champion), None)
+    versions = [
+        VersionStatus(
+            version=version.number,
+            registered=version.registered,
+            auc=_auc(registry, model, version),
+            encoder_version=version.encoder if model.task else None,
+        )
+        for version in registry.versions(model)
+    ]
+    return ModelStatus(model=model.name, champion=champion, since=since, versions=versions)
+
+
+def _auc(registry: Registry, model: Model, version: Version) -> float | None:
+    from ugl.integrations.mlflow.runs import ENCODER_METRIC
+
+    with registry.store.failures_explained():
+        return registry.store.client.get_run(version.run_id).data.metrics.get(
+            "test_auc" if model.task else ENCODER_METRIC
+        )
+
+
+def _feature_status() -> FeatureStatus | None:
+    if StoreFile.find().is_unwritten:
+        return None
+    from ugl.integrations.feast.reads import served_snapshot
+
+    if not (found := served_snapshot()):
+        return None
+    snapshots, served = found
+    return FeatureStatus(encoder_version=served.version, as_of=served.as_of, users=snapshots.count(served))

@@ -1,0 +1,77 @@
+"""What the scorer asks of its members, and how a fitted one passes from stage to stage."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ugl.data.log import EventLog
+from ugl.evaluation.metrics import auc_or_chance
+from ugl.features.examples import Examples
+from ugl.schema.results import ModelResult
+from ugl.scoring.training_set import TrainingSet
+
+SCORES = "scores.parquet"
+
+
+class Member(Protocol):
+    def logits(self, log: EventLog, examples: Examples) -> np.ndarray: ...
+
+    def save(self, folder: Path) -> None: ...
+
+
+def probability(logits: np.ndarray) -> np.ndarray:
+    return 1 / (1 + np.exp(-logits.astype(np.float64).clip(-30, 30)))
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A model's folder. Its scores are aligned with the labels, and none is of a row that it was fitted on."""
+
+    folder: Path
+
+    @classmethod
+    def within(cls, *folders: Path | None) -> list[Self]:
+        return [
+            cls(path.parent)
+            for folder in folders
+            if folder
+            for path in sorted(folder.glob(f"*/{ModelResult.file_name}"))
+        ]
+
+    @property
+    def result(self) -> ModelResult:
+        return ModelResult.read(self.folder)
+
+    @property
+    def bundle_files(self) -> Path:
+        return self.folder / "bundle"
+
+    @property
+    def has_scores(self) -> bool:
+        return (self.folder / SCORES).exists()
+
+    @property
+    def scores(self) -> np.ndarray:
+        return pq.ParquetFile(self.folder / SCORES).read()["score"].to_numpy()
+
+    @property
+    def logits(self) -> np.ndarray:
+        scores = self.scores
+        return np.log(scores / (1 - scores))
+
+    def write(
+        self, rows: TrainingSet, result: ModelResult, valid: np.ndarray, test: np.ndarray, member: Member | None = None
+    ) -> None:
+        """`valid` are the logits of the first fit, and `test` those of the refit, which is the `member`."""
+        logits = np.full(len(rows.y), np.nan)
+        logits[rows.valid] = valid
+        logits[rows.test] = test
+        result.model_copy(update={"valid_auc": auc_or_chance(rows.y[rows.valid], valid)}).write(self.folder)
+        pq.write_table(pa.table({"score": probability(logits)}), self.folder / SCORES)
+        if member:
+            self.bundle_files.mkdir(exist_ok=True)
+            member.save(self.bundle_files)

@@ -1,0 +1,140 @@
+"""A task's feature matrix: built once, and read by every stage that fits a member."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from ugl.config import Config
+from ugl.data.dataset import Dataset
+from ugl.data.log import EventLog, Rows
+from ugl.data.sampling import in_sample
+from ugl.data.stored import save_table
+from ugl.data.tasks.splits import TEST, TRAIN, VALID, split_codes
+from ugl.features.examples import Examples
+from ugl.features.extras import find_extras, joined
+from ugl.features.matrix import Features, FeatureSpec
+from ugl.features.population import LoggedPopulation
+from ugl.schema.results import Record
+from ugl.schema.time import micros
+from ugl.scoring.pretext import closest_outcome, pretext_rows
+
+MIN_FORECAST_ROWS = 200
+
+
+class Notes(Record):
+    file_name = "notes.json"
+
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class Supervised:
+    """Examples and their labels. A model is fitted on `first` to make its choices, and then again on `final`."""
+
+    examples: Examples
+    y: np.ndarray
+    first: np.ndarray
+    final: np.ndarray
+
+
+class TrainingSet:
+    """Features are point-in-time, so one matrix serves the fit before the validation rows and the refit."""
+
+    def __init__(self, data: Dataset, folder: Path) -> None:
+        self.data = data
+        self.folder = folder
+        split = split_codes(data.labels)
+        self.train, self.valid, self.test = (np.flatnonzero(split == part) for part in (TRAIN, VALID, TEST))
+        self.before_test = np.flatnonzero(split != TEST)
+        # Fitting never needs a test label, so it never gets one.
+        self.y = np.where(split == TEST, 0, data.labels["label"].to_numpy())
+
+    @property
+    def bundle_files(self) -> Path:
+        """What a scorer needs to compute the same features again."""
+        return self.folder / "bundle"
+
+    @property
+    def spec(self) -> FeatureSpec:
+        return FeatureSpec.read(self.bundle_files)
+
+    @property
+    def notes(self) -> list[str]:
+        return Notes.read(self.folder).notes
+
+    @cached_property
+    def log(self) -> EventLog:
+        return self.data.index(self.data.labels)
+
+    @cached_property
+    def labelled(self) -> Supervised:
+        return Supervised(Examples.load(self.folder / "labelled"), self.y, self.train, self.before_test)
+
+    @property
+    def forecast(self) -> Supervised | None:
+        """Rows that the log labels itself, if one of its outcomes is like the labels."""
+        if not (self.folder / "forecast").exists():
+            return None
+        with np.load(self.folder / "forecast.npz") as stored:
+            y = stored["y"]
+            return Supervised(Examples.load(self.folder / "forecast"), y, stored["first"], np.arange(len(y)))
+
+    def build(self, config: Config) -> None:
+        data = self.data
+        cutoff = micros(data.task.test_start)
+        population = data.population(self.log)
+        train_tables = joined(data.labels.take(self.train), data.items, data.users)
+        extras, giveaways = find_extras(train_tables, self.y[self.train])
+        spec = FeatureSpec.fit(population.before(cutoff), cutoff, data.items, extras, data.manifest.population_share)
+        logged = (
+            LoggedPopulation(population, cutoff, spec.actions, data.items) if data.task.definition.has_item else None
+        )
+        features = Features(spec, self.log, data.items, logged)
+        rows = self.log.rows(data.labels)
+        features(rows, joined(data.labels, data.items, data.users)).save(self.folder / "labelled")
+
+        notes = [
+            f"The column {extra.name!r} of the {extra.table} gives the label away, so it is not used. "
+            "Was it recorded after the outcome?"
+            for extra in giveaways
+        ]
+        if "forecast" in config.scorer.members:
+            notes.append(self._build_forecast(features, rows, config))
+        Notes(notes=notes).write(self.folder)
+        spec.write(self.bundle_files)
+        save_table(data.users, self.bundle_files / "users.parquet")
+        if logged:
+            logged.state().save(self.bundle_files)
+
+    def _build_forecast(self, features: Features, labelled: Rows, config: Config) -> str:
+        """Returns a sentence on what was found."""
+        data = self.data
+        valid_start = micros(data.task.valid_start)
+        cutoff = features.spec.cutoff
+        users = in_sample(self.log.users, data.manifest.population_share)
+        users[labelled.user[self.before_test]] = True
+        log = self.log.of_users(users).before(cutoff)
+        none = "No outcome in the log agrees with the labels, so there is no forecast member."
+        if not (outcome := closest_outcome(log, labelled[self.train], self.y[self.train], valid_start)):
+            return none
+        rng = np.random.default_rng(config.seed)
+        like = labelled[self.before_test]
+        rows, y = pretext_rows(log, like, self.y[self.before_test], outcome, cutoff, config.trees.forecast_rows, rng)
+        first = np.flatnonzero(rows.ts + outcome.window <= valid_start)
+        if len(first) < MIN_FORECAST_ROWS or not np.ptp(y[first]):
+            return none
+
+        # These rows have no context, so the forest never splits on it.
+        table = {field.name: pa.nulls(len(y), field.type) for field in data.labels.schema}
+        table["user_id"] = log.users.take(rows.user)
+        if rows.item is not None:
+            table["item_id"] = log.items.take(rows.item)
+        features(rows, joined(pa.table(table), data.items, data.users)).save(self.folder / "forecast")
+        np.savez(self.folder / "forecast.npz", y=y, first=first)
+        return (
+            f'The labels agree best with "{outcome.describe(log)}" (correlation {outcome.agreement:.2f}). '
+            f"The forecast member learned that from {len(y):,} rows that the log labels itself."
+        )
