@@ -64,6 +64,8 @@ $(VENV)/.installed: pyproject.toml requirements.lock
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
 	sh infra/install-torch.sh $(BIN)/python $(TORCH)
 	$(BIN)/pip install --quiet --constraint requirements.lock --editable .
+	@# Or a clone named ugl would hide the package from a script that lies beside it.
+	@echo "$$PWD/src" > "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/ugl-src.pth"
 	@touch $@
 
 $(VENV)/.installed-dev: $(VENV)/.installed

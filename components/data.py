@@ -37,7 +37,7 @@ def ingest(
         from ugl.steps.preflight import preflight
 
         settings = resolve_config(config, candidates)
-        sources = Sources.of(events, labels or None, items or None, users or None, settings, task)
+        sources = Sources.of(events, labels or None, items or None, users or None, settings, task or None)
         check_shape(list(sources.labels), tasks, encoder, pretrains)
         preflight()
         out = Path(dataset.path)

@@ -29,6 +29,8 @@ def test_which_tasks_a_run_has(settings, task, has_labels, names):
     [
         (TWO, "chrun", "Did you mean 'churn'"),
         (TWO | {"task": {"horizon_days": 3}}, "churn", "also described"),
+        ({}, "", "cannot name a task"),
+        ({"tasks": {2024: {}}}, None, "in quotes"),
         ({}, "../up", "cannot name a task"),
         ({"tasks": {"it's": {}}}, None, "cannot name a task"),
         ({"tasks": {"churn": {"horizon_day": 3}}}, None, "horizon_days"),

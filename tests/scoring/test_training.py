@@ -184,6 +184,12 @@ def test_side_tasks_count_toward_the_winner():
     assert leader([narrow, broad, ModelResult(name="c", role="encoder", probe_auc=0.9, failure="no")]) == broad
 
 
+def test_a_collapsed_candidate_wins_only_alone():
+    collapsed = ModelResult(name="a", role="encoder", probe_auc=0.8, effective_rank=1.2)
+    whole = ModelResult(name="b", role="encoder", probe_auc=0.7, effective_rank=9)
+    assert leader([collapsed, whole]) == whole and leader([collapsed]) == collapsed
+
+
 def test_only_an_unfrozen_encoder_changes(run, tmp_path):
     encoder = UserEncoder.load(run.chosen / "encoder")
     pretrained = encoder.network.state_dict()

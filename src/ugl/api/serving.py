@@ -47,8 +47,10 @@ def promote(version: int, task: str | None = None) -> "Publication":
 
     with changing_champions() as champions:
         registry = champions.registry
-        versions = {registry.scorer(task): version} if task else {ENCODER: version, **registry.came_with(version)}
-        champions.promote(versions, with_encoder=not task)
+        versions = (
+            {ENCODER: version, **registry.came_with(version)} if task is None else {registry.scorer(task): version}
+        )
+        champions.promote(versions, with_encoder=task is None)
         return champions.publication(list(versions))
 
 
@@ -60,7 +62,7 @@ def rollback(task: str | None = None) -> "Publication":
     from ugl.integrations.champions import changing_champions
 
     with changing_champions() as champions:
-        return champions.publication(champions.roll_back(champions.registry.scorer(task) if task else None))
+        return champions.publication(champions.roll_back(None if task is None else champions.registry.scorer(task)))
 
 
 def status() -> "Status":

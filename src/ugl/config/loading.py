@@ -120,6 +120,8 @@ def _explain(problem: ErrorDetails, model: type[BaseModel]) -> str:
         return f"{key}: {problem['input']!r:.60} is not allowed. {suggestion(str(problem['input']), choices)}"
     if problem["type"] == "value_error":
         return f"{key or 'config'}: {problem['ctx']['error']}"
+    if problem["type"] == "string_type" and isinstance(problem["input"], int | float):
+        return f"{key}: {problem['input']!r:.60} should be text. Put it in quotes."
     given = "" if problem["type"] == "missing" else f", not {problem['input']!r:.60}"
     return f"{key}: {problem['msg']}{given}."
 

@@ -30,6 +30,10 @@ class ChampionEncoder:
     difference: Interval | None = None
 
 
+def is_collapsed(effective_rank: float | None) -> bool:
+    return effective_rank is not None and effective_rank < MIN_EFFECTIVE_RANK
+
+
 def decide_encoder(new: NewEncoder, champion: ChampionEncoder | None, config: PromotionConfig) -> Decision:
     outcome, reason = _judge(new, champion, config.encoder_gain)
     promote = outcome in PROMOTING
@@ -45,7 +49,7 @@ def decide_encoder(new: NewEncoder, champion: ChampionEncoder | None, config: Pr
 def _judge(new: NewEncoder, champion: ChampionEncoder | None, least_gain: float) -> tuple[Outcome, str]:
     if not new.trained:
         return "untrained", "no candidate was pretrained, and untrained vectors are never served."
-    if new.effective_rank is not None and new.effective_rank < MIN_EFFECTIVE_RANK:
+    if is_collapsed(new.effective_rank):
         return "collapsed", f"its vectors have collapsed to an effective rank of {new.effective_rank:.1f}."
     if champion is None:
         return "first", "there is no champion yet."

@@ -40,7 +40,7 @@ def _judge(auc: Interval | None, task: Task, champion: Champion | None, margin: 
     if auc is None:
         return "chance", "the test rows have one class or too few users, so the scorer cannot be shown to beat chance."
     if auc.low <= CHANCE:
-        return "chance", f"the scorer is no better than chance, with a test AUC of {auc:.3f}."
+        return "chance", f"the scorer is not clearly better than chance, with a test AUC of {auc:.3f}."
     if champion is None:
         return "first", "there is no champion yet, and the scorer clearly beats chance."
 

@@ -78,9 +78,11 @@ class Scoreboard:
             ("Did the scorer beat the trees?", SCORER, TREES),
             ("Does pretraining help the scorer?", SCORER, WITHOUT_PRETRAINING),
         ):
-            if {model, against} <= self.scores.keys() and (
-                gain := self.bootstrap.difference(self.scores[model], self.scores[against])
+            if not {model, against} <= self.scores.keys() or (
+                model == SCORER and self.scorer.weights.keys() == {TREES}
             ):
+                continue
+            if gain := self.bootstrap.difference(self.scores[model], self.scores[against]):
                 subject = "The scorer" if model == SCORER else f"Pretraining ({model})"
                 verb = "beat" if gain.low > 0 else "lost to" if gain.high < 0 else "is not clearly different from"
                 sentence = f"{subject} {verb} {IN_WORDS[against]}: test AUC {gain:+.4f}."

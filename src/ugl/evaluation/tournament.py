@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from statistics import fmean
 
+from ugl.evaluation.encoder_promotion import is_collapsed
 from ugl.schema.results import ModelResult
 
 
@@ -13,5 +14,9 @@ def standing(result: ModelResult) -> float:
 
 
 def leader(results: Iterable[ModelResult]) -> ModelResult | None:
-    """The candidate that stands highest; of equals, the first. None if all have failed."""
-    return max((result for result in results if not result.failure), key=standing, default=None)
+    """The candidate that stands highest; of equals, the first. None if all have failed.
+
+    A collapsed one could not be served, so it wins only if all are.
+    """
+    whole = (result for result in results if not result.failure)
+    return max(whole, key=lambda result: (not is_collapsed(result.effective_rank), standing(result)), default=None)

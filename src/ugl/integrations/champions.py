@@ -21,6 +21,7 @@ from ugl.integrations.feast.failures import failures_explained
 from ugl.integrations.mlflow.registry import Registry
 from ugl.runtime.digest import digest
 from ugl.runtime.home import create_home
+from ugl.runtime.spelling import listing
 from ugl.schema.errors import InputError, UglError
 from ugl.schema.models import DEFAULT_TASK, ENCODER, History, Model, Promotion
 from ugl.schema.serving import Publication
@@ -76,9 +77,11 @@ class Champions:
         if not moves:
             other_way = "" if scorer else " A scorer that was promoted on its own goes back with --task."
             raise InputError(
-                f"There is no earlier champion to roll back to.{other_way} `ugl promote VERSION` serves any version."
+                f"There is no earlier champion to roll back to.{other_way} "
+                f"`{(scorer or ENCODER).promote_command()}` serves any version."
             )
-        self._move(moves)
+        now = {"restored": datetime.now(UTC)}
+        self._move({model: [first.model_copy(update=now), *rest] for model, (first, *rest) in moves.items()})
         return list(moves)
 
     def publication(self, moved: list[Model], is_promoted: bool = True, asks_feast: bool = False) -> Publication:
@@ -104,6 +107,8 @@ class Champions:
                 sentences.append(
                     f"The task {model.task} now has scorer version {champion.number}, on encoder {champion.encoder}."
                 )
+        if ENCODER in moved and (stayed := [task for task in tasks if Model(task) not in moved]):
+            sentences.append(f"These tasks keep their scorers, each on its own encoder: {listing(stayed)}.")
         return Publication(
             promoted=is_promoted, encoder_version=version, users=users, tasks=tasks, sentence=" ".join(sentences)
         )

@@ -15,7 +15,8 @@ def read_status() -> Status:
 def _model_status(registry: Registry, model: Model) -> ModelStatus:
     champion = registry.champion(model)
     # An alias that was moved by hand is not in the history.
-    since = next((entry.since for entry in registry.history(model)[:1] if entry.version == champion), None)
+    latest = registry.history(model)[:1]
+    since = next((entry.restored or entry.since for entry in latest if entry.version == champion), None)
     versions = [
         VersionStatus(
             version=version.number,

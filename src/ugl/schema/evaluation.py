@@ -104,7 +104,13 @@ class EncoderEvaluation(Record):
             ]
         own, *controls = self.probes
         rivals = ", ".join(f"{control.auc:.4f} for {control.name}" for control in controls)
-        return [self.decision.sentence, f"Its frozen vectors have a probe AUC of {own.auc:.4f}, against {rivals}."]
+        losses = [
+            f"On this log, {control.name} would serve other teams clearly better."
+            for control in controls
+            if control.gain and control.gain.high < 0
+        ]
+        figures = f"Its frozen vectors have a probe AUC of {own.auc:.4f}, against {rivals}."
+        return [self.decision.sentence, figures, *losses]
 
 
 class Evaluation(Record):

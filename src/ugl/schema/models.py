@@ -38,6 +38,9 @@ class Model:
     def kind(self) -> Literal["encoder", "scorer"]:
         return "encoder" if self.task is None else "scorer"
 
+    def promote_command(self, version: int | str = "VERSION") -> str:
+        return f"ugl promote {version}" + (f" --task {self.task}" if self.task else "")
+
     @property
     def name(self) -> str:
         """In MLflow."""
@@ -53,6 +56,8 @@ class Promotion(BaseModel):
     """None for a promotion by ugl 0.1, which kept no time."""
     with_encoder: bool = True
     """Whether a full run or `ugl promote` with no task made it, so that `ugl rollback` with no task undoes it."""
+    restored: datetime | None = None
+    """When a rollback came back to it. Only the champion's is stored."""
 
 
 # A model's champions, the present one first. A rollback removes the first.

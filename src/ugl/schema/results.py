@@ -93,6 +93,7 @@ class ModelResult(Record):
     curves: dict[str, list[tuple[int, float]]] = {}
     # A candidate's, frozen, on the validation period.
     probe_auc: float | None = None
+    effective_rank: float | None = None
     side_task_auc: dict[str, float] = {}
     # What validation chose (steps, rounds, leaves), for the refit.
     chosen: dict[str, float] = {}

@@ -31,7 +31,9 @@ class LogOutcome:
 
     def describe(self, log: EventLog) -> str:
         names = "event" if self.actions.all() else " or ".join(log.actions.filter(self.actions).to_pylist())
-        when = "at that moment" if self.window < HOUR else f"within {self.window / DAY:.3g} days"
+        unit, name = (HOUR, "hour") if self.window < DAY else (DAY, "day")
+        length = f"{self.window / unit:.3g} {name}{'' if self.window == unit else 's'}"
+        when = "at that moment" if self.window < HOUR else f"within {length}"
         return f"{'no' if self.inverted else 'any'} {names} {when}"
 
 

@@ -117,15 +117,14 @@ class TrainingSet:
         users = in_sample(self.log.users, data.manifest.population_share)
         users[labelled.user[self.before_test]] = True
         log = self.log.of_users(users).before(cutoff)
-        none = "No outcome in the log agrees with the labels, so there is no forecast member."
         if not (outcome := closest_outcome(log, labelled[self.train], self.y[self.train], valid_start)):
-            return none
+            return "No outcome that the forecast tries agrees with the labels, so there is no forecast member."
         rng = np.random.default_rng(config.seed)
         like = labelled[self.before_test]
         rows, y = pretext_rows(log, like, self.y[self.before_test], outcome, cutoff, config.trees.forecast_rows, rng)
         first = np.flatnonzero(rows.ts + outcome.window <= valid_start)
         if len(first) < MIN_FORECAST_ROWS or not np.ptp(y[first]):
-            return none
+            return "The log before the validation rows is too short or too quiet for a forecast member."
 
         # These rows have no context, so the forest never splits on it.
         table = {field.name: pa.nulls(len(y), field.type) for field in data.labels.schema}

@@ -11,7 +11,7 @@ from ugl.config import Config
 from ugl.data.dataset import Dataset
 from ugl.encoding.user_encoder import UserEncoder
 from ugl.evaluation.drift import WINDOW, describe_log
-from ugl.evaluation.probes import Probes
+from ugl.evaluation.probes import Probes, effective_rank
 from ugl.evaluation.side_tasks import side_task_auc
 from ugl.evaluation.tournament import leader
 from ugl.lifecycle.profile import profiles
@@ -77,8 +77,9 @@ def _probed(data: Dataset, encoder: UserEncoder, result: ModelResult) -> ModelRe
     end = micros(min(manifest.test_start, manifest.as_of))
     log = data.population().before(end)
     if probes := Probes.of(log, data.items, micros(manifest.valid_start), end):
-        scores = probes.scores(encoder.encode(encoder.coded(log), probes.rows))
-        result.probe_auc = probes.metrics(result.name, scores).auc
+        vectors = encoder.encode(encoder.coded(log), probes.rows)
+        result.probe_auc = probes.metrics(result.name, probes.scores(vectors)).auc
+        result.effective_rank = effective_rank(vectors)
     for task in manifest.side_tasks:
         valid_auc, _ = side_task_auc(encoder, data.read_events(), data.side_labels(task.name))
         if valid_auc is not None:

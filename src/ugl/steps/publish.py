@@ -45,7 +45,7 @@ def publish(
 def _check_champion(champions: Champions, model: Model, entry: Registered) -> None:
     champion = champions.registry.champion(model)
     if champion not in (entry.decision.champion, entry.version):
-        command = f"ugl promote {entry.version}" + (f" --task {model.task}" if model.task else "")
+        command = model.promote_command(entry.version)
         raise UglError(
             f"Version {champion} of {model.name} became the champion after version {entry.version} was judged, so "
             f"nothing was changed. Run again to compare the two, or serve the new one with `{command}`."

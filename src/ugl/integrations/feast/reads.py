@@ -145,5 +145,6 @@ def _opened(file: StoreFile, _state: Hashable) -> FeatureStore:
 def _nothing_published(file: StoreFile) -> InputError:
     return _NothingPublishedError(
         f"Nothing has been published to the Feast stores in {file.path}. Publish with `ugl run`, "
+        "see with `ugl status` whether an encoder awaits `ugl promote`, "
         "or set UGL_HOME or FEAST_FS_YAML_FILE_PATH to where they are."
     )

@@ -105,7 +105,10 @@ class Registry:
         return [Promotion(**entry) for entry in stored["champions"]]
 
     def set_history(self, model: Model, history: History) -> None:
-        champions = [entry.model_dump(mode="json") for entry in history[:MAX_HISTORY]]
+        champions = [
+            entry.model_dump(mode="json", exclude={"restored"} if place else None)
+            for place, entry in enumerate(history[:MAX_HISTORY])
+        ]
         text = json.dumps({"format": HISTORY_FORMAT, "champions": champions}, separators=(",", ":"))
         with self.store.failures_explained():
             self.store.client.set_registered_model_tag(model.name, HISTORY_TAG, text)
@@ -121,9 +124,10 @@ class Registry:
     def version(self, model: Model, number: int | None = None) -> Version:
         """By default the champion."""
         if number is None and (number := self.champion(model)) is None:
+            choose = f"choose one with `{model.promote_command()}`, " if self.versions(model) else ""
             raise InputError(
                 f"There is no champion of {model.name} in MLflow at {self.store.address}. Train one with `ugl run`, "
-                "choose one with `ugl promote VERSION`, or set UGL_HOME or MLFLOW_TRACKING_URI to where it is."
+                f"{choose}or set UGL_HOME or MLFLOW_TRACKING_URI to where it is."
             )
         known = {version.number: version for version in self.versions(model)}
         if number not in known:
@@ -171,7 +175,7 @@ class Registry:
             )
             raise InputError(
                 f"Version {version.number} of {model.name} is damaged: its files {cause}. "
-                "Serve another with `ugl rollback` or `ugl promote VERSION`, or train one with `ugl run`."
+                f"Serve another with `ugl rollback` or `{model.promote_command()}`, or train one with `ugl run`."
             )
         return folder
 
