@@ -22,7 +22,19 @@ def default_run(task: Path, seed: int, scratch: Path) -> Figures:
     start = time.perf_counter()
     result = ugl.run(**task_files(task), config={"seed": seed})
     models = (result.scorer, *result.models, *result.candidates)
-    return {m.name: m.test_auc for m in models if m.test_auc} | {"minutes": (time.perf_counter() - start) / 60}
+    aucs = {"the winner" if m.name == result.winner else m.name: m.test_auc for m in models if m.test_auc}
+    probes = result.encoder.evaluation.probes
+    frozen = {f"frozen: {'the winner' if m.name == result.winner else m.name}": m.auc for m in probes}
+    return aucs | frozen | {f"{result.winner} won": 1, "minutes": (time.perf_counter() - start) / 60}
+
+
+def added_task(task: Path, seed: int, scratch: Path) -> Figures:
+    """A whole run, and then its labels as a second task on the encoder that it registered."""
+    whole = default_run(task, seed, scratch)
+    start = time.perf_counter()
+    added = ugl.run(**task_files(task), config={"seed": seed}, task="added", encoder="champion").scorer
+    minutes = (time.perf_counter() - start) / 60
+    return whole | {"added task": added.test_auc, "added task: share of the time": minutes / whole["minutes"]}
 
 
 def peers(task: Path, seed: int, scratch: Path, names: tuple[str, ...] = ("trees", "coles", "din")) -> Figures:
@@ -42,4 +54,4 @@ def few_labels(task: Path, seed: int, scratch: Path) -> Figures:
 
 
 if __name__ == "__main__":
-    main(__doc__, {"ugl": default_run, "peers": peers, "few-labels": few_labels})
+    main(__doc__, {"ugl": default_run, "added-task": added_task, "peers": peers, "few-labels": few_labels})

@@ -113,9 +113,9 @@ def churn(bench: Bench) -> Iterator[Line]:
 
 
 def _embedding(task: Path, threads: int) -> Line:
-    """ugl starts from the Parquet file, and the peer from sorted and coded events. Neither needs training."""
+    """ugl starts from the Parquet file, and the peer from sorted and coded events. Training changes neither's speed."""
     events = partial(read_events, task / "events.parquet")
-    encoder = _pretrained(task, EventLog.of(events()), Config(), "scratch")
+    encoder = _pretrained(task, EventLog.of(events()), Config(summary={"steps": 1}), "history-summary")
     users = len(encoder.embed(events(), AS_OF))
     ours = users / seconds_of(lambda: encoder.embed(events(), AS_OF))
     theirs = run_peer("coles", task, threads=threads, speed_only=True)["users_per_second"]

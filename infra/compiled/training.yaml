@@ -327,23 +327,6 @@ components:
           artifactType:
             schemaTitle: system.Model
             schemaVersion: 0.0.1
-  comp-pretrain-3:
-    executorLabel: exec-pretrain-3
-    inputDefinitions:
-      artifacts:
-        dataset:
-          artifactType:
-            schemaTitle: system.Dataset
-            schemaVersion: 0.0.1
-      parameters:
-        candidate:
-          parameterType: STRING
-    outputDefinitions:
-      artifacts:
-        encoder:
-          artifactType:
-            schemaTitle: system.Model
-            schemaVersion: 0.0.1
   comp-probe:
     executorLabel: exec-probe
     inputDefinitions:
@@ -372,32 +355,6 @@ components:
             schemaVersion: 0.0.1
   comp-probe-2:
     executorLabel: exec-probe-2
-    inputDefinitions:
-      artifacts:
-        dataset:
-          artifactType:
-            schemaTitle: system.Dataset
-            schemaVersion: 0.0.1
-        earlier:
-          artifactType:
-            schemaTitle: system.Model
-            schemaVersion: 0.0.1
-          isOptional: true
-        encoder:
-          artifactType:
-            schemaTitle: system.Model
-            schemaVersion: 0.0.1
-      parameters:
-        candidate:
-          parameterType: STRING
-    outputDefinitions:
-      artifacts:
-        leader:
-          artifactType:
-            schemaTitle: system.Model
-            schemaVersion: 0.0.1
-  comp-probe-3:
-    executorLabel: exec-probe-3
     inputDefinitions:
       artifacts:
         dataset:
@@ -850,9 +807,9 @@ deploymentSpec:
           \ import ingest\n        from ugl.steps.preflight import preflight\n\n \
           \       settings = resolve_config(config, candidates)\n        sources =\
           \ Sources.of(events, labels or None, items or None, users or None, settings,\
-          \ task)\n        check_shape(list(sources.labels), tasks, encoder, pretrains)\n\
-          \        preflight()\n        out = Path(dataset.path)\n        ingest(sources,\
-          \ settings, out, encoder)\n        (out / CONFIG_FILE).write_text(settings.model_dump_json(exclude_unset=True),\
+          \ task or None)\n        check_shape(list(sources.labels), tasks, encoder,\
+          \ pretrains)\n        preflight()\n        out = Path(dataset.path)\n  \
+          \      ingest(sources, settings, out, encoder)\n        (out / CONFIG_FILE).write_text(settings.model_dump_json(exclude_unset=True),\
           \ encoding=\"utf-8\")\n\n"
         image: ugl:0.2.0
         resources:
@@ -970,41 +927,6 @@ deploymentSpec:
           resourceCpuRequest: '2'
           resourceMemoryLimit: 8Gi
           resourceMemoryRequest: 8Gi
-    exec-pretrain-3:
-      container:
-        args:
-        - --executor_input
-        - '{{$}}'
-        - --function_to_execute
-        - pretrain
-        - --disable_artifact_previews
-        command:
-        - sh
-        - -ec
-        - 'program_path=$(mktemp -d)
-
-
-          printf "%s" "$0" > "$program_path/ephemeral_component.py"
-
-          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
-
-          '
-        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef pretrain(dataset: Input[Dataset], candidate: str, encoder: Output[Model])\
-          \ -> None:\n    \"\"\"Pretrain one candidate's encoder on the log alone,\
-          \ up to the validation rows.\"\"\"\n    from ugl.components.stage import\
-          \ resumable\n\n    with resumable(f\"Pretrain {candidate}\", dataset, encoder,\
-          \ for_new_encoder=True) as work:\n        if work.needed:\n            from\
-          \ ugl.steps.pretrain import pretrain\n\n            pretrain(work.data,\
-          \ work.config, candidate, work.out, work.checkpoints)\n\n"
-        image: ugl:0.2.0
-        resources:
-          cpuRequest: 2.0
-          memoryLimit: 8.589934592
-          memoryRequest: 8.589934592
-          resourceCpuRequest: '2'
-          resourceMemoryLimit: 8Gi
-          resourceMemoryRequest: 8Gi
     exec-probe:
       container:
         args:
@@ -1043,43 +965,6 @@ deploymentSpec:
           resourceMemoryLimit: 8Gi
           resourceMemoryRequest: 8Gi
     exec-probe-2:
-      container:
-        args:
-        - --executor_input
-        - '{{$}}'
-        - --function_to_execute
-        - probe
-        - --disable_artifact_previews
-        command:
-        - sh
-        - -ec
-        - 'program_path=$(mktemp -d)
-
-
-          printf "%s" "$0" > "$program_path/ephemeral_component.py"
-
-          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
-
-          '
-        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef probe(\n    dataset: Input[Dataset],\n    candidate: str,\n \
-          \   encoder: Input[Model],\n    leader: Output[Model],\n    earlier: Input[Model]\
-          \ | None = None,\n) -> None:\n    \"\"\"Judge one candidate frozen, and\
-          \ pass on the better of it and the earlier leader.\"\"\"\n    from pathlib\
-          \ import Path\n\n    from ugl.components.stage import folder_of, resumable\n\
-          \n    with resumable(f\"Probe {candidate}\", dataset, leader, for_new_encoder=True)\
-          \ as work:\n        if work.needed:\n            from ugl.steps.pretrain\
-          \ import probe\n\n            probe(work.data, Path(encoder.path), folder_of(earlier),\
-          \ work.out)\n\n"
-        image: ugl:0.2.0
-        resources:
-          cpuRequest: 2.0
-          memoryLimit: 8.589934592
-          memoryRequest: 8.589934592
-          resourceCpuRequest: '2'
-          resourceMemoryLimit: 8Gi
-          resourceMemoryRequest: 8Gi
-    exec-probe-3:
       container:
         args:
         - --executor_input
@@ -1324,7 +1209,7 @@ root:
           name: comp-choose
         dependentTasks:
         - ingest
-        - probe-3
+        - probe-2
         - validate
         inputs:
           artifacts:
@@ -1335,7 +1220,7 @@ root:
             leader:
               taskOutputArtifact:
                 outputArtifactKey: leader
-                producerTask: probe-3
+                producerTask: probe-2
         retryPolicy:
           backoffDuration: 30s
           backoffFactor: 2.0
@@ -1525,8 +1410,7 @@ root:
             candidates:
               runtimeValue:
                 constant:
-                - ugl
-                - msdp
+                - history-summary
                 - ugl+msdp
                 - scratch
             config:
@@ -1600,42 +1484,18 @@ root:
           parameters:
             candidate:
               runtimeValue:
-                constant: ugl
+                constant: history-summary
         retryPolicy:
           backoffDuration: 30s
           backoffFactor: 2.0
           backoffMaxDuration: 3600s
           maxRetryCount: 1
         taskInfo:
-          name: Pretrain ugl
+          name: Pretrain history-summary
       pretrain-2:
         cachingOptions: {}
         componentRef:
           name: comp-pretrain-2
-        dependentTasks:
-        - ingest
-        - validate
-        inputs:
-          artifacts:
-            dataset:
-              taskOutputArtifact:
-                outputArtifactKey: dataset
-                producerTask: ingest
-          parameters:
-            candidate:
-              runtimeValue:
-                constant: msdp
-        retryPolicy:
-          backoffDuration: 30s
-          backoffFactor: 2.0
-          backoffMaxDuration: 3600s
-          maxRetryCount: 1
-        taskInfo:
-          name: Pretrain msdp
-      pretrain-3:
-        cachingOptions: {}
-        componentRef:
-          name: comp-pretrain-3
         dependentTasks:
         - ingest
         - validate
@@ -1677,14 +1537,14 @@ root:
           parameters:
             candidate:
               runtimeValue:
-                constant: ugl
+                constant: history-summary
         retryPolicy:
           backoffDuration: 30s
           backoffFactor: 2.0
           backoffMaxDuration: 3600s
           maxRetryCount: 1
         taskInfo:
-          name: Probe ugl
+          name: Probe history-summary
       probe-2:
         cachingOptions: {}
         componentRef:
@@ -1708,40 +1568,6 @@ root:
               taskOutputArtifact:
                 outputArtifactKey: encoder
                 producerTask: pretrain-2
-          parameters:
-            candidate:
-              runtimeValue:
-                constant: msdp
-        retryPolicy:
-          backoffDuration: 30s
-          backoffFactor: 2.0
-          backoffMaxDuration: 3600s
-          maxRetryCount: 1
-        taskInfo:
-          name: Probe msdp
-      probe-3:
-        cachingOptions: {}
-        componentRef:
-          name: comp-probe-3
-        dependentTasks:
-        - ingest
-        - pretrain-3
-        - probe-2
-        - validate
-        inputs:
-          artifacts:
-            dataset:
-              taskOutputArtifact:
-                outputArtifactKey: dataset
-                producerTask: ingest
-            earlier:
-              taskOutputArtifact:
-                outputArtifactKey: leader
-                producerTask: probe-2
-            encoder:
-              taskOutputArtifact:
-                outputArtifactKey: encoder
-                producerTask: pretrain-3
           parameters:
             candidate:
               runtimeValue:
@@ -2539,59 +2365,6 @@ platforms:
             secretNameParameter:
               runtimeValue:
                 constant: ugl-secrets
-        exec-pretrain-3:
-          configMapAsEnv:
-          - configMapName: ugl-settings
-            configMapNameParameter:
-              runtimeValue:
-                constant: ugl-settings
-            keyToEnv:
-            - configMapKey: MLFLOW_TRACKING_URI
-              envVar: MLFLOW_TRACKING_URI
-            - configMapKey: FEAST_FS_YAML_FILE_PATH
-              envVar: FEAST_FS_YAML_FILE_PATH
-            - configMapKey: UGL_STORAGE
-              envVar: UGL_STORAGE
-            - configMapKey: UGL_MLFLOW_UI_URL
-              envVar: UGL_MLFLOW_UI_URL
-            - configMapKey: UGL_RAY_ADDRESS
-              envVar: UGL_RAY_ADDRESS
-            - configMapKey: UGL_RAY_STORAGE
-              envVar: UGL_RAY_STORAGE
-            - configMapKey: UGL_RAY_TRAINERS
-              envVar: UGL_RAY_TRAINERS
-            - configMapKey: AWS_ENDPOINT_URL
-              envVar: AWS_ENDPOINT_URL
-            - configMapKey: AWS_REGION
-              envVar: AWS_REGION
-            optional: true
-          configMapAsVolume:
-          - configMapName: ugl-settings
-            configMapNameParameter:
-              runtimeValue:
-                constant: ugl-settings
-            mountPath: /etc/ugl
-            optional: true
-          podMetadata:
-            labels:
-              app.kubernetes.io/name: ugl-step
-          secretAsEnv:
-          - keyToEnv:
-            - envVar: AWS_ACCESS_KEY_ID
-              secretKey: AWS_ACCESS_KEY_ID
-            - envVar: AWS_SECRET_ACCESS_KEY
-              secretKey: AWS_SECRET_ACCESS_KEY
-            - envVar: POSTGRES_PASSWORD
-              secretKey: POSTGRES_PASSWORD
-            - envVar: RAY_AUTH_TOKEN
-              secretKey: RAY_AUTH_TOKEN
-            - envVar: REDIS_PASSWORD
-              secretKey: REDIS_PASSWORD
-            optional: true
-            secretName: ugl-secrets
-            secretNameParameter:
-              runtimeValue:
-                constant: ugl-secrets
         exec-probe:
           configMapAsEnv:
           - configMapName: ugl-settings
@@ -2646,59 +2419,6 @@ platforms:
               runtimeValue:
                 constant: ugl-secrets
         exec-probe-2:
-          configMapAsEnv:
-          - configMapName: ugl-settings
-            configMapNameParameter:
-              runtimeValue:
-                constant: ugl-settings
-            keyToEnv:
-            - configMapKey: MLFLOW_TRACKING_URI
-              envVar: MLFLOW_TRACKING_URI
-            - configMapKey: FEAST_FS_YAML_FILE_PATH
-              envVar: FEAST_FS_YAML_FILE_PATH
-            - configMapKey: UGL_STORAGE
-              envVar: UGL_STORAGE
-            - configMapKey: UGL_MLFLOW_UI_URL
-              envVar: UGL_MLFLOW_UI_URL
-            - configMapKey: UGL_RAY_ADDRESS
-              envVar: UGL_RAY_ADDRESS
-            - configMapKey: UGL_RAY_STORAGE
-              envVar: UGL_RAY_STORAGE
-            - configMapKey: UGL_RAY_TRAINERS
-              envVar: UGL_RAY_TRAINERS
-            - configMapKey: AWS_ENDPOINT_URL
-              envVar: AWS_ENDPOINT_URL
-            - configMapKey: AWS_REGION
-              envVar: AWS_REGION
-            optional: true
-          configMapAsVolume:
-          - configMapName: ugl-settings
-            configMapNameParameter:
-              runtimeValue:
-                constant: ugl-settings
-            mountPath: /etc/ugl
-            optional: true
-          podMetadata:
-            labels:
-              app.kubernetes.io/name: ugl-step
-          secretAsEnv:
-          - keyToEnv:
-            - envVar: AWS_ACCESS_KEY_ID
-              secretKey: AWS_ACCESS_KEY_ID
-            - envVar: AWS_SECRET_ACCESS_KEY
-              secretKey: AWS_SECRET_ACCESS_KEY
-            - envVar: POSTGRES_PASSWORD
-              secretKey: POSTGRES_PASSWORD
-            - envVar: RAY_AUTH_TOKEN
-              secretKey: RAY_AUTH_TOKEN
-            - envVar: REDIS_PASSWORD
-              secretKey: REDIS_PASSWORD
-            optional: true
-            secretName: ugl-secrets
-            secretNameParameter:
-              runtimeValue:
-                constant: ugl-secrets
-        exec-probe-3:
           configMapAsEnv:
           - configMapName: ugl-settings
             configMapNameParameter:

@@ -5,6 +5,7 @@ import shutil
 from datetime import timedelta
 
 import mlflow
+import numpy as np
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
@@ -14,6 +15,7 @@ from planted import Stages, smoke
 import ugl
 from ugl.components.parameters import config_parameter
 from ugl.data.examples.simulate import simulate
+from ugl.data.tasks.splits import TEST, split_codes
 from ugl.evaluation.metrics import auc
 from ugl.integrations.mlflow.registry import Registry
 from ugl.pipelines.dags import training_dag
@@ -102,13 +104,31 @@ def test_a_task_is_added_on_the_champion_without_pretraining_and_outlives_it(two
     assert [scores(task) == before[task] for task in before] == [True, False, True]
     assert ugl.lookup(ROWS["user_id"], version=1) == vectors
 
+    promoted_at = ugl.status().tasks["churn"].since
+    assert command("rollback", "--task=").refused("no task ''") and command("promote", "1", "--task=").refused(
+        "no task"
+    )
     assert command("rollback", "--task=churn").code == 0
+    assert ugl.status().tasks["churn"].since > promoted_at
     assert champions()[:2] == (2, 2) and scores("churn") == before["churn"]
     assert ugl.promote(2, task="churn").tasks["churn"] == 2
-    assert command("rollback").code == 0
+    assert "keep their scorers" in ugl.rollback().sentence
     assert champions() == (1, 1, {"churn": (1, 1), "clicks": (1, 1), "soon": (1, 1)})
-    assert command("rollback", "--task=soon").refused("no earlier champion")
+    assert command("rollback", "--task=soon").refused("`ugl promote VERSION --task soon`")
     assert command("promote", "2", "--task=soon").refused("no version 2 of ugl-scorer-soon")
+
+
+def test_a_history_summary_is_served_and_scored_as_it_was_judged(tmp_path):
+    config = smoke(candidates=["history-summary", "scratch"], summary={"rows": 2000, "steps": 40, "width": 24})
+    stages, evaluation = run(tmp_path, config, LOG.events, LOG.labels)
+    assert evaluation.winner == "history-summary" and evaluation.encoder.decision.promote
+    test = stages.data.labels.filter(split_codes(stages.data.labels) == TEST)
+    predicted = ugl.predict(LOG.events, test.drop_columns("label"))["score"].to_numpy()
+    assert evaluation.scorer.test_auc == pytest.approx(auc(test["label"].to_numpy(), predicted), abs=1e-4)
+    embedded = ugl.embed(LOG.events).slice(0, 5).to_pydict()
+    served = [each["embedding"] for each in ugl.lookup(embedded["user_id"])]
+    assert np.shape(served) == (5, 24)
+    np.testing.assert_allclose(served, embedded["embedding"], atol=1e-5)
 
 
 def test_the_form_of_a_pipeline_that_pretrains_can_name_the_champion(two_tasks, first, tmp_path):

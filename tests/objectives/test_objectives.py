@@ -5,7 +5,7 @@ import torch
 from planted import at, events, random_events, smoke
 
 import ugl
-from ugl.config.objectives import OBJECTIVES
+from ugl.config.objectives import OBJECTIVES, SUMMARY_TERMS
 from ugl.config.objectives import TERMS as TERM_NAMES
 from ugl.data.log import EventLog, Rows
 from ugl.encoding.batch import ITEM_FIELD, KIND_FIELD, TokenBatch
@@ -88,7 +88,8 @@ def test_the_window_prompt_moves_the_prediction_toward_the_truth():
 def test_every_objective_learns(name):
     user = np.arange(60)[:, None]
     log = events(user, np.arange(0, 90, 9) + user / 30, action=["play", "buy"] * 5, item=user % 5 + np.arange(10) % 3)
-    config = smoke(pretrain={"steps": 60, "batch_size": 32, "learning_rate": 0.01})
+    budget = {"steps": 60, "batch_size": 32, "learning_rate": 0.01}
+    config = smoke(pretrain=budget, summary=budget | {"rows": 2000})
     losses = [loss for _, loss in ugl.pretrain(log, name, config=config).losses]
     assert np.mean(losses[-5:]) < 0.85 * losses[0]
 
@@ -101,7 +102,7 @@ def test_every_objective_survives_a_log_with_almost_nothing_in_it(name):
 
 
 def test_the_config_knows_every_term():
-    assert sorted(TERMS) == TERM_NAMES
+    assert sorted([*TERMS, *SUMMARY_TERMS]) == TERM_NAMES
 
 
 class HistoryLength(torch.nn.Module):

@@ -86,6 +86,14 @@ def test_shards_features_and_vectors_equal_the_local_ones_exactly(local, on_ray,
     assert not list(Path(cluster.env["UGL_RAY_STORAGE"]).iterdir())
 
 
+def test_a_history_summary_trains_on_the_cluster_as_it_does_here(on_ray):
+    config = smoke(summary={"rows": 2000, "steps": 40, "dropout": 0})
+    here = ugl.pretrain(LOG.events, "history-summary", config=config).losses
+    on_ray()
+    there = ugl.pretrain(LOG.events, "history-summary", config=config).losses
+    assert [loss for _, loss in there] == pytest.approx([loss for _, loss in here], rel=0.03)
+
+
 def test_bad_input_found_on_a_worker_is_reported_as_bad_input(on_ray):
     on_ray()
     log = pa.concat_tables([LOG.events[:3000]] * 3).append_column("event_id", pa.repeat("same", 9000))

@@ -1,6 +1,6 @@
 """The experiment's config."""
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, PositiveFloat, StringConstraints, model_validator
 
@@ -13,6 +13,7 @@ from ugl.config.modelling import (
     LifecycleConfig,
     PretrainConfig,
     ScorerConfig,
+    SummaryConfig,
     TreesConfig,
 )
 from ugl.config.objectives import OBJECTIVES, TERMS
@@ -26,12 +27,12 @@ ObjectiveName = Annotated[str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9+_-]{
 TaskName = Annotated[str, AfterValidator(check_task_name)]
 MAX_TASKS = 20
 # What an encoder was built with, and is used with wherever it goes.
-ENCODER_SECTIONS = ("objectives", "lifecycle", "encoder", "pretrain")
+ENCODER_SECTIONS = ("objectives", "lifecycle", "encoder", "pretrain", "summary")
 
 
 class Config(Settings):
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
-    candidates: Annotated[tuple[str, ...], Field(min_length=1)] = ("ugl", "msdp", "ugl+msdp", "scratch")
+    candidates: Annotated[tuple[str, ...], Field(min_length=1)] = ("history-summary", "ugl+msdp", "scratch")
     objectives: dict[ObjectiveName, dict[str, PositiveFloat]] = Field(default_factory=dict)
     """Objectives of one's own: term weights by built-in name or `module:attribute`."""
     input: InputConfig = InputConfig()
@@ -43,6 +44,7 @@ class Config(Settings):
     lifecycle: LifecycleConfig = LifecycleConfig()
     encoder: EncoderConfig = EncoderConfig()
     pretrain: PretrainConfig = PretrainConfig()
+    summary: SummaryConfig = SummaryConfig()
     finetune: FinetuneConfig = FinetuneConfig()
     adfm: AdfmConfig = AdfmConfig()
     trees: TreesConfig = TreesConfig()
@@ -58,9 +60,11 @@ class Config(Settings):
 
     def task_names(self, main: str | None = None, has_labels: bool = False) -> list[str]:
         """The tasks of a run, the main one first. `main` is `--task`, and `has_labels` tells of `--labels`."""
+        if main is not None:
+            check_task_name(main)
         describes_task = bool(self.input.labels or self.task.model_fields_set - {"side_tasks"})
         needs_name = has_labels or describes_task or not self.tasks
-        if not main:
+        if main is None:
             main = DEFAULT_TASK if needs_name or DEFAULT_TASK in self.tasks else next(iter(self.tasks))
         if main in self.tasks and describes_task:
             raise InputError(
@@ -69,7 +73,7 @@ class Config(Settings):
             )
         if main not in self.tasks and not needs_name:
             raise InputError(f"The config has no task {main!r}. {suggestion(main, self.tasks)}")
-        return list(dict.fromkeys([check_task_name(main), *self.tasks]))
+        return list(dict.fromkeys([main, *self.tasks]))
 
     def for_task(self, name: str) -> Self:
         """As if the task were the only one."""
@@ -84,6 +88,15 @@ class Config(Settings):
         """With the settings of an encoder that was trained with another config."""
         sections = {name: getattr(trained, name) for name in (*ENCODER_SECTIONS, "candidates")}
         return self.model_copy(update=sections)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_width(cls, given: Any) -> Any:
+        """Who sets `encoder.width` gets vectors of that width, whichever candidate wins."""
+        match given:
+            case {"encoder": {"width": int(width)}} if width > 0 and isinstance(given.get("summary", {}), dict):
+                return given | {"summary": {"width": width} | given.get("summary", {})}
+        return given
 
     @model_validator(mode="after")
     def _names_exist(self) -> Self:

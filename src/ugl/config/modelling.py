@@ -59,6 +59,15 @@ class PretrainConfig(Settings):
         return self
 
 
+class SummaryConfig(Settings):
+    width: PositiveInt = 128
+    dropout: Rate = 0.55
+    rows: PositiveInt = 40_000
+    steps: PositiveInt = 800
+    batch_size: PositiveInt = 256
+    learning_rate: PositiveFloat = 0.004
+
+
 class SupervisedConfig(Settings):
     """Training stops at `steps` or `epochs`, whichever comes first."""
 

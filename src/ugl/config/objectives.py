@@ -1,7 +1,10 @@
 """Objectives by name, each a weighted sum of loss terms."""
 
+# These train the history summary. All other terms train the Transformer.
+SUMMARY_TERMS: dict[str, float] = {"future_activity": 1, "future_items": 1.5, "past_items": 2, "own_counts": 1}
 OBJECTIVES: dict[str, dict[str, float]] = {
     "scratch": {},
+    "history-summary": SUMMARY_TERMS,
     "ugl": {"masked_by_rarity": 1},
     "msdp": {"prompted_occurrence": 1, "consistency": 0.1},
     # In this order, the masked term reuses the outputs that the regulariser has computed.

@@ -15,6 +15,7 @@ from ugl.data.log import EventLog, Rows, positions
 from ugl.data.stored import load_table, save_table
 from ugl.encoding.batch import TokenBatch
 from ugl.encoding.bundle import BundleInfo
+from ugl.encoding.summary import WEIGHTS, Summary
 from ugl.encoding.vocabulary import CodedLog, Vocabulary
 from ugl.models.devices import best_device, in_batches
 from ugl.models.encoder import Encoder
@@ -30,10 +31,12 @@ class UserEncoder:
     vocabulary: Vocabulary
     network: Encoder
     items: pa.Table | None
+    summary: Summary | None = None
+    """Where there is one, the vectors are its own. The Transformer is then only a start for fine-tuning."""
 
     @property
     def width(self) -> int:
-        return self.network.width
+        return (self.summary or self).network.width
 
     def coded(self, log: EventLog) -> CodedLog:
         return CodedLog(log, self.vocabulary, self.items, self.info.config)
@@ -51,9 +54,11 @@ class UserEncoder:
         """[rows, width]"""
         if not len(rows):
             return np.empty((0, self.width), np.float32)
+        histories, place = rows.distinct_histories()
+        if self.summary:
+            return self.summary.encode(coded, histories)[place]
         device = best_device()
         network = self.network.to(device).eval()  # it may have been sent here from a machine without a GPU
-        histories, place = rows.distinct_histories()
 
         def users(part: slice) -> Tensor:
             return network(TokenBatch.of(coded, histories[part]).on(device)).users
@@ -64,9 +69,9 @@ class UserEncoder:
         """The control: the same network and vocabulary, with the weights that pretraining starts from."""
         torch.manual_seed(self.info.config.seed)
         network = Encoder(self.vocabulary.size, self.info.config.encoder).to(best_device())
-        return replace(
-            self, info=self.info.model_copy(update={"candidate": SCRATCH, "trained": False}), network=network
-        )
+        summary = self.summary and self.summary.untrained(self.info.config.summary)
+        info = self.info.model_copy(update={"candidate": SCRATCH, "trained": False})
+        return replace(self, info=info, network=network, summary=summary)
 
     def is_unknown(self, item_ids: pa.ChunkedArray) -> np.ndarray:
         return positions(item_ids, pa.array(self.vocabulary.items, pa.string())) < 0
@@ -75,6 +80,8 @@ class UserEncoder:
         self.vocabulary.write(folder)
         save_file(self.network.state_dict(), folder / "encoder.safetensors")
         save_table(self.items, folder / "items.parquet")
+        if self.summary:
+            self.summary.save(folder)
         self.info.seal(folder)
 
     @classmethod
@@ -83,4 +90,5 @@ class UserEncoder:
         vocabulary = Vocabulary.read(folder)
         network = Encoder(vocabulary.size, info.config.encoder)
         network.load_state_dict(load_file(folder / "encoder.safetensors"))
-        return cls(info, vocabulary, network.to(best_device()), load_table(folder / "items.parquet"))
+        summary = Summary.load(folder, info.config.summary) if WEIGHTS in info.files else None
+        return cls(info, vocabulary, network.to(best_device()), load_table(folder / "items.parquet"), summary)

@@ -5,10 +5,15 @@ from typing import Self
 
 import numpy as np
 import pyarrow as pa
+import scipy.sparse as sparse
+from pydantic import Field
 
 from ugl.config import Config
 from ugl.data.catalog import Level, level_names
 from ugl.data.log import EventLog, positions
+from ugl.data.words import item_words, text_names
+from ugl.features.bags import one_hot
+from ugl.features.counts import MAX_ACTIONS
 from ugl.lifecycle.tokens import KINDS, NEVER, NO_MERGING, Tokenizer
 from ugl.schema.results import Record
 from ugl.schema.time import span
@@ -18,6 +23,7 @@ PADDING, SUMMARY, MASKED, FIRST_KIND = range(4)
 FIRST_FIELD = FIRST_KIND + len(KINDS)
 MIN_EVENTS = 2
 MAX_NAMES = 1_000
+MAX_WORDS = 5_000
 
 
 def _common(names: pa.Array, codes: np.ndarray, most: int) -> list[str]:
@@ -27,6 +33,13 @@ def _common(names: pa.Array, codes: np.ndarray, most: int) -> list[str]:
     return names.take(ranked[counts[ranked] >= MIN_EVENTS]).to_pylist()
 
 
+def _shared_words(past: EventLog, items: pa.Table, texts: list[str]) -> list[str]:
+    """Those that most of the items in use have, if several do: a word of one item says no more than its ID."""
+    _, words = item_words(items, texts, past.items.take(np.unique(past.item)))
+    names = words.unique().sort()
+    return _common(names, positions(words, names), MAX_WORDS)
+
+
 class Vocabulary(Record):
     file_name = "vocabulary.json"
 
@@ -34,11 +47,17 @@ class Vocabulary(Record):
     sources: list[str]
     items: list[str]
     levels: dict[str, list[str]]
+    texts: list[str] = Field(default_factory=list)
+    """The item table's columns that `words` come from. Only the history summary reads them."""
+    words: list[str] = Field(default_factory=list)
 
     @classmethod
     def fit(cls, past: EventLog, items: pa.Table | None, max_items: int) -> Self:
         levels = {name: Level.of(items, name, past.items) for name in level_names(items)}
+        texts = text_names(items)
         return cls(
+            texts=texts,
+            words=_shared_words(past, items, texts) if texts else [],
             actions=_common(past.actions, past.action, MAX_NAMES),
             sources=_common(past.sources, past.source, MAX_NAMES),
             items=_common(past.items, past.item, max_items),
@@ -69,6 +88,7 @@ class CodedLog:
     def __init__(self, log: EventLog, vocabulary: Vocabulary, items: pa.Table | None, config: Config) -> None:
         self.log = log
         self.vocabulary = vocabulary
+        self.items = items
         self.config = config
         self.levels = [Level(log.items, np.arange(len(log.items)))]
         self.levels += [Level.of(items, name, log.items) for name in vocabulary.levels]
@@ -82,6 +102,24 @@ class CodedLog:
         # An item that is being scored is known by its levels and its counts. Given its own embedding, a network
         # learns what was popular in the training period, and loses up to 0.1 AUC afterwards.
         self.candidate = np.column_stack([np.full(len(self.item), vocabulary.unknown_item), self.item[:, 1:]])
+
+    @cached_property
+    def counted_actions(self) -> dict[str, int]:
+        """The log's codes of the commonest actions in training; none if there was only one."""
+        names = self.vocabulary.actions[:MAX_ACTIONS] if len(self.vocabulary.actions) > 1 else []
+        return dict(zip(names, positions(pa.array(names, pa.string()), self.log.actions), strict=True))
+
+    @cached_property
+    def item_fields(self) -> list[sparse.csr_array]:
+        """[the log's items, known names], for the item itself, each level, and any words."""
+        vocabulary = self.vocabulary
+        fields = zip(self.item.T, vocabulary.unknown[2:], vocabulary.fields[2:], strict=False)
+        named = [one_hot(rows - unknown - 1, len(names)) for rows, unknown, names in fields]
+        if not vocabulary.words:
+            return named
+        item, words = item_words(self.items, vocabulary.texts, self.log.items)
+        known = one_hot(positions(words, pa.array(vocabulary.words)), len(vocabulary.words))
+        return [*named, (one_hot(item, len(self.log.items)).T @ known).tocsr()]
 
     @cached_property
     def events(self) -> Tokenizer:

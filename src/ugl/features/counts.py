@@ -107,6 +107,19 @@ def user_counts(log: EventLog, rows: Rows, actions: dict[str, int]) -> Columns:
             yield f"{name}/share_{memory}d", done.decayed(memory * DAY) / total
 
 
+def decayed_counts(log: EventLog, rows: Rows, actions: dict[str, int], horizon: int) -> Columns:
+    """With half-lives that follow the log's own length, be it days or years."""
+    events = Timelines.of(log.user, log.ts, rows.user, rows.ts)
+    days = _days(events)
+    for half_life in (0.1, 0.25, 0.5, 1, 2, 4):
+        yield f"events_decayed_{half_life}", events.decayed(half_life * horizon)
+        yield f"days_decayed_{half_life}", days.decayed(half_life * horizon)
+    for name, code in actions.items():
+        done = events.where(log.action[events.event] == code)
+        for half_life in (1, 4):
+            yield f"{name}/decayed_{half_life}", done.decayed(half_life * horizon)
+
+
 def target_counts(log: EventLog, rows: Rows, targets: dict[str, np.ndarray], actions: dict[str, int]) -> Columns:
     """The user's past with the row's item. `targets` maps items to groups, once for each level."""
     user = log.user.astype(np.int64)

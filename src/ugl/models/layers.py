@@ -89,19 +89,15 @@ class PiecewiseLinear(nn.Module):
         return self.linear(filled.flatten(-2))
 
 
-class Tabular(nn.Module):
-    """Embeds a row's numbers, of any scale and perhaps missing, and its categories."""
+class Scaler(nn.Module):
+    """Brings numbers of any scale, with long tails and gaps, to mean 0 and spread 1."""
 
     unit: Tensor
     mean: Tensor
     spread: Tensor
-    first_code: Tensor
 
-    def __init__(self, numbers: int, category_sizes: list[int], width: int) -> None:
+    def __init__(self, numbers: int) -> None:
         super().__init__()
-        self.linear = nn.Linear(2 * numbers + 1, width)
-        self.categories = EmbeddingSum(1 + sum(category_sizes), width)
-        self.register_buffer("first_code", torch.tensor([1, *category_sizes]).cumsum(0)[:-1], persistent=False)
         for name in ("unit", "mean", "spread"):
             self.register_buffer(name, torch.ones(numbers))
 
@@ -116,9 +112,24 @@ class Tabular(nn.Module):
         self.mean = values.nanmean(0).nan_to_num()
         self.spread = (values - self.mean).square().nanmean(0).sqrt().nan_to_num().clamp(1e-3)
 
+    def standard(self, numbers: Tensor) -> Tensor:
+        return ((self._compressed(numbers) - self.mean) / self.spread).nan_to_num().clamp(-5, 5)
+
+
+class Tabular(Scaler):
+    """Embeds a row's numbers and its categories."""
+
+    first_code: Tensor
+
+    def __init__(self, numbers: int, category_sizes: list[int], width: int) -> None:
+        super().__init__(numbers)
+        self.linear = nn.Linear(2 * numbers + 1, width)
+        self.categories = EmbeddingSum(1 + sum(category_sizes), width)
+        self.register_buffer("first_code", torch.tensor([1, *category_sizes]).cumsum(0)[:-1], persistent=False)
+
     def forward(self, numbers: Tensor, categories: Tensor | None = None) -> Tensor:
-        standard = ((self._compressed(numbers) - self.mean) / self.spread).nan_to_num().clamp(-5, 5)
-        hidden = self.linear(torch.cat([standard, numbers.isnan(), numbers.new_ones(len(numbers), 1)], 1))
+        inputs = [self.standard(numbers), numbers.isnan(), numbers.new_ones(len(numbers), 1)]
+        hidden = self.linear(torch.cat(inputs, 1))
         if categories is None or not categories.numel():
             return hidden
         return hidden + self.categories(categories + self.first_code)

@@ -55,8 +55,11 @@ class Ranker(Network):
         self.head = nn.Sequential(nn.SiLU(), nn.Dropout(0.1), mlp(128, 64, 1))
         self.history_head = nn.Sequential(nn.SiLU(), nn.Linear(128, 1))
 
+    def _users(self, rows: RowInput, histories: TokenInput) -> Tensor:
+        return gather_rows(self.encoder(histories).users, rows.history)
+
     def _matched(self, rows: RowInput, histories: TokenInput) -> Tensor:
-        user = gather_rows(self.encoder(histories).users, rows.history)
+        user = self._users(rows, histories)
         item = torch.zeros_like(user) if rows.item is None else self.encoder.table(rows.item)
         return self.match(torch.cat([user, item, user * item], 1))
 
@@ -71,3 +74,34 @@ class Ranker(Network):
         # The history must also predict alone, or the counts would leave the encoder nothing to learn.
         alone = self.history_head(matched)[:, 0] + self.prior
         return log_loss(self._logits(rows, matched), y) + 0.3 * log_loss(alone, y)
+
+
+class SummaryRanker(Ranker):
+    """The rows' last numbers are a frozen summary vector, which joins the Transformer's and so meets the item.
+
+    As plain features beside the counts, its numbers were overfitted.
+    """
+
+    vector_mean: Tensor
+    vector_spread: Tensor
+
+    def __init__(self, encoder: Encoder, numbers: int, category_sizes: list[int], frozen: bool, width: int) -> None:
+        super().__init__(encoder, numbers, category_sizes, frozen)
+        self.sizes = [numbers, width]
+        self.summary = nn.Sequential(nn.Dropout(0.3), nn.Linear(width, encoder.width, bias=False))
+        self.register_buffer("vector_mean", torch.zeros(width))
+        self.register_buffer("vector_spread", torch.ones(()))
+
+    def calibrate(self, numbers: Tensor, y: Tensor) -> None:
+        features, vectors = numbers.split(self.sizes, 1)
+        super().calibrate(features, y)
+        self.vector_mean = vectors.mean(0)
+        self.vector_spread = (vectors - self.vector_mean).square().mean().sqrt().clamp(1e-3)
+
+    def _users(self, rows: RowInput, histories: TokenInput) -> Tensor:
+        _, vectors = rows.numbers.split(self.sizes, 1)
+        return super()._users(rows, histories) + self.summary((vectors - self.vector_mean) / self.vector_spread) / 2
+
+    def _logits(self, rows: RowInput, matched: Tensor) -> Tensor:
+        features, _ = rows.numbers.split(self.sizes, 1)
+        return super()._logits(rows._replace(numbers=features), matched)

@@ -19,6 +19,7 @@ from ugl.schema.errors import InputError
 BUCKETS = 12
 RANDOM_ITEMS = 64
 NEXT_EVENTS = 2
+BASE_RATE_BATCHES = 16
 FIXED_WINDOWS = (1 / 18, 1 / 6, 1 / 3, 2 / 3, 1)  # 5, 15, 30, 60 and 90 days, as shares of the longest
 
 
@@ -76,13 +77,23 @@ def _frequency_loss(logits: Tensor, counts: Tensor) -> Tensor:
     return -(functional.normalize(shares, 1, -1) * logits.log_softmax(-1)).sum(-1)
 
 
+def _window_head(corpus: Corpus, width: int, windows: np.ndarray) -> nn.Sequential:
+    """With each behaviour's base rate as its bias. Left to supply those, all users' vectors would point one way."""
+    rng = np.random.default_rng(0)
+    counts = np.concatenate([corpus.count_ahead(corpus.draw(rng), windows) for _ in range(BASE_RATE_BATCHES)])
+    rates = ((counts > 0).sum(0) + 0.5) / (len(counts) + 1)
+    head = mlp(width, 2 * width, rates.size)
+    head[-1].bias = nn.Parameter(torch.tensor(rates, dtype=torch.float32).logit().flatten())
+    return head
+
+
 class PromptedOccurrence(nn.Module):
     """MSDP: which behaviours occur within a random window. The window enters the head, not the encoder."""
 
     def __init__(self, corpus: Corpus, width: int) -> None:
         super().__init__()
         self.prompt = PiecewiseLinear(1, width, bins=32)
-        self.head = mlp(width, 2 * width, corpus.behaviours)
+        self.head = _window_head(corpus, width, np.array([corpus.max_window // 2]))
 
     def logits(self, users: Tensor, windows: np.ndarray) -> Tensor:
         return self.head(
@@ -101,7 +112,7 @@ class FixedWindows(nn.Module):
     def __init__(self, corpus: Corpus, width: int, shares: tuple[float, ...], occurrence: bool) -> None:
         super().__init__()
         self.windows = (np.array(shares) * corpus.max_window).astype(np.int64)
-        self.head = mlp(width, 2 * width, len(shares) * corpus.behaviours)
+        self.head = _window_head(corpus, width, self.windows)
         self.loss = _occurrence_loss if occurrence else _frequency_loss
 
     def forward(self, draw: Draw) -> Tensor:

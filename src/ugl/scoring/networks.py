@@ -19,7 +19,7 @@ from ugl.features.examples import Examples
 from ugl.features.matrix import FeatureSpec
 from ugl.models.adfm import Adfm
 from ugl.models.devices import best_device, device_of, in_batches, to_device
-from ugl.models.ranker import Network, Ranker
+from ugl.models.ranker import Network, Ranker, SummaryRanker
 from ugl.schema.results import ModelResult
 from ugl.scoring.batches import Batches, network_input
 from ugl.scoring.members import Fitted
@@ -64,7 +64,9 @@ class Fit:
         self.y = rows.y.astype(np.float32)
         self.fitted = fitted
         torch.manual_seed(config.seed)
-        network = _build(name, encoder, rows.spec, len(self.inputs.names)).to(best_device())
+        has_own_path = name == "encoder" and encoder.summary
+        features = len(self.inputs.names) - (encoder.width if has_own_path else 0)
+        network = _build(name, encoder, rows.spec, features).to(best_device())
         sample = self.inputs[fitted[:: len(fitted) // CALIBRATION_ROWS + 1]].numbers
         network.calibrate(to_device(sample, best_device()), to_device(self.y[fitted], best_device()))
         self.member = NeuralMember(name, encoder, network)
@@ -115,9 +117,10 @@ def fit_network(
 
 def _inputs(name: str, encoder: UserEncoder, coded: CodedLog, examples: Examples) -> Examples:
     config = encoder.info.config
-    if name == "adfm":
-        return examples.with_counts(config.adfm.counts).with_vectors(encoder.encode(coded, examples.rows))
-    return examples.with_counts(config.finetune.counts)
+    inputs = examples.with_counts((config.adfm if name == "adfm" else config.finetune).counts)
+    if name == "encoder" and not encoder.summary:  # it computes the Transformer's vectors itself
+        return inputs
+    return inputs.with_vectors(encoder.encode(coded, examples.rows))
 
 
 def _build(name: str, encoder: UserEncoder, spec: FeatureSpec, numbers: int) -> Network:
@@ -125,7 +128,8 @@ def _build(name: str, encoder: UserEncoder, spec: FeatureSpec, numbers: int) -> 
     vocabulary = encoder.vocabulary
     if name == "adfm":
         return Adfm(vocabulary.size, 1 + len(vocabulary.levels), numbers, spec.category_sizes, config.adfm)
-    return Ranker(copy.deepcopy(encoder.network), numbers, spec.category_sizes, config.finetune.frozen)
+    shape = copy.deepcopy(encoder.network), numbers, spec.category_sizes, config.finetune.frozen
+    return SummaryRanker(*shape, encoder.width) if encoder.summary else Ranker(*shape)
 
 
 def _predict(network: Network, coded: CodedLog, examples: Examples, which: np.ndarray | None = None) -> np.ndarray:

@@ -23,7 +23,8 @@ class _RayWorker(Worker):
 
     def wrap(self, module: nn.Module) -> nn.Module:
         # ADFM's selector and its extractors take turns, so each step leaves some parameters unused.
-        return nn.parallel.DistributedDataParallel(module, find_unused_parameters=True)
+        # Buffers never change in training, and the summary's hold all its examples.
+        return nn.parallel.DistributedDataParallel(module, broadcast_buffers=False, find_unused_parameters=True)
 
     def mean(self, losses: Tensor) -> Tensor:
         torch.distributed.all_reduce(losses)

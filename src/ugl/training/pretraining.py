@@ -7,14 +7,17 @@ import pyarrow as pa
 import torch
 
 from ugl.config import Config
+from ugl.config.objectives import SUMMARY_TERMS
 from ugl.data.log import EventLog
 from ugl.encoding.bundle import BundleInfo
+from ugl.encoding.summary import Summariser, Summary
 from ugl.encoding.user_encoder import UserEncoder
 from ugl.encoding.vocabulary import CodedLog, Vocabulary
 from ugl.models.devices import best_device
 from ugl.models.encoder import Encoder
 from ugl.objectives.corpus import Corpus
 from ugl.objectives.objective import Objective, TermFactory
+from ugl.objectives.summary import SummaryObjective
 from ugl.objectives.terms import find_term
 from ugl.schema.errors import InputError
 from ugl.schema.results import ModelResult
@@ -42,14 +45,27 @@ def pretrain_encoder(
     torch.manual_seed(config.seed)
     network = Encoder(vocabulary.size, config.encoder).to(best_device())
     result = ModelResult(name=name, role="encoder")
-    if weights := {find_term(term): weight for term, weight in (terms or config.terms(name)).items()}:
-        corpus = Corpus(CodedLog(past, vocabulary, items, config), cutoff)
-        objective = Objective(corpus, network, weights)
+    coded = CodedLog(past, vocabulary, items, config)
+    weights = dict(terms or config.terms(name))
+    of_summary = {term: weight for term, weight in weights.items() if isinstance(term, str) and term in SUMMARY_TERMS}
+    if of_tokens := {find_term(term): weight for term, weight in weights.items() if term not in of_summary}:
+        corpus = Corpus(coded, cutoff)
         plan = Plan("pretraining", config.seed, config.pretrain.steps, config.pretrain.learning_rate, checkpoints)
-        progress = train_anywhere(Job(objective, lambda _, rng, part: objective(rng, part)), plan)
-        result.curves["pretrain_loss"] = progress.loss_curve
+        result.curves["pretrain_loss"] = _minimise(Objective(corpus, network, of_tokens), plan)
         result.notes = corpus.notes
+    summary = None
+    if of_summary:
+        summariser = Summariser.fit(coded, cutoff)
+        objective = SummaryObjective(coded, cutoff, summariser, of_summary)
+        settings = config.summary
+        plan = Plan("pretraining the summary", config.seed, settings.steps, settings.learning_rate, checkpoints)
+        result.curves["pretrain_loss"] = _minimise(objective, plan)
+        summary = Summary(summariser, objective.network)
     info = BundleInfo(
         candidate=name, trained=bool(weights), cutoff=instant(cutoff), encoder_cutoff=instant(cutoff), config=config
     )
-    return UserEncoder(info, vocabulary, network, items), result
+    return UserEncoder(info, vocabulary, network, items, summary), result
+
+
+def _minimise(objective: Objective | SummaryObjective, plan: Plan) -> list[tuple[int, float]]:
+    return train_anywhere(Job(objective, lambda _, rng, part: objective(rng, part)), plan).loss_curve

@@ -1,0 +1,132 @@
+"""The history summary: an encoder that sees all of a user's events, through counts and tastes."""
+
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import scipy.sparse as sparse
+import torch
+from safetensors import numpy as stored_arrays
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from ugl.config.modelling import SummaryConfig
+from ugl.data.log import Rows
+from ugl.encoding.tastes import TasteBasis
+from ugl.encoding.vocabulary import CodedLog
+from ugl.features.bags import count_by_code, decayed_items
+from ugl.features.counts import decayed_counts, user_counts
+from ugl.models.devices import best_device, in_batches, to_device
+from ugl.models.summary import SummaryInput, SummaryNetwork
+
+INPUTS = "summary-inputs.safetensors"
+WEIGHTS = "summary.safetensors"
+HORIZONS_A_LOG = 7
+TASTE_HALF_LIVES = (1, 6)  # in horizons
+TASTE_ROWS_AT_ONCE = 4096
+ROWS_AT_ONCE = 65_536
+MAX_HIDDEN_SHARE = 0.6
+
+
+@dataclass(frozen=True)
+class Summariser:
+    """The fixed part: it turns histories into the network's input."""
+
+    horizon: int
+    """The log's own unit of time, in which memories and forecasts are measured."""
+    bases: list[TasteBasis]
+    """One for each of `CodedLog.item_fields`."""
+
+    @classmethod
+    def fit(cls, past: CodedLog, cutoff: int) -> Self:
+        log = past.log
+        horizon = max((cutoff - int(np.quantile(log.ts, 0.01))) // HORIZONS_A_LOG, 1)
+        everyone = log.everyone(cutoff)
+        had = decayed_items(log, everyone, TASTE_HALF_LIVES[-1] * horizon)
+        lately = recent_items(past, everyone, 2 * horizon)
+        return cls(horizon, [TasteBasis.fit(had @ field, lately @ field) for field in past.item_fields])
+
+    def __call__(self, coded: CodedLog, rows: Rows, rng: np.random.Generator | None = None) -> SummaryInput:
+        """`rng` is given in training, and hides some of each row's items."""
+        log = coded.log
+        actions = coded.counted_actions
+        columns = *user_counts(log, rows, actions), *decayed_counts(log, rows, actions, self.horizon)
+        counts = np.stack([column for _, column in columns], 1, dtype=np.float32)
+        parts = range(0, len(rows), TASTE_ROWS_AT_ONCE)
+        tastes = np.vstack([self._tastes(coded, rows[first : first + TASTE_ROWS_AT_ONCE], rng) for first in parts])
+        return SummaryInput(torch.from_numpy(counts), torch.from_numpy(tastes))
+
+    def _tastes(self, coded: CodedLog, rows: Rows, rng: np.random.Generator | None) -> np.ndarray:
+        memories = [decayed_items(coded.log, rows, half_life * self.horizon) for half_life in TASTE_HALF_LIVES]
+        columns = []
+        for basis, field in zip(self.bases, coded.item_fields, strict=True):
+            counts = [memory @ field for memory in memories]
+            columns += [basis.project(_partly_hidden(each, rng) if rng else each) for each in counts]
+            columns.append(basis.on_hits(counts[-1]))
+        return np.hstack(columns, dtype=np.float32)
+
+    def save(self, path: Path) -> None:
+        arrays = {
+            f"{place}/{name}": np.ascontiguousarray(array)
+            for place, basis in enumerate(self.bases)
+            for name, array in vars(basis).items()
+        }
+        stored_arrays.save_file(arrays | {"horizon": np.array([self.horizon])}, path)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        arrays = stored_arrays.load_file(path)
+        places = range(sum(name.endswith("/idf") for name in arrays))
+        bases = [TasteBasis(*(arrays[f"{place}/{field.name}"] for field in fields(TasteBasis))) for place in places]
+        return cls(int(arrays["horizon"][0]), bases)
+
+
+def recent_items(coded: CodedLog, rows: Rows, window: int) -> sparse.csr_array:
+    """[rows, items]: the events in the `window` before each row."""
+    log = coded.log
+    return count_by_code(log.item, log.spans(Rows(rows.user, rows.ts - window))[1], log.spans(rows)[1], len(log.items))
+
+
+def _partly_hidden(counts: sparse.csr_array, rng: np.random.Generator) -> sparse.csr_array:
+    """So that the network learns what goes with what, and not who is who."""
+    share = MAX_HIDDEN_SHARE * rng.random(counts.shape[0])
+    hidden = counts.copy()
+    hidden.data *= rng.random(len(hidden.data)) >= share.repeat(np.diff(hidden.indptr))
+    return hidden
+
+
+@dataclass(frozen=True)
+class Summary:
+    summariser: Summariser
+    network: SummaryNetwork
+
+    def encode(self, coded: CodedLog, rows: Rows) -> np.ndarray:
+        parts = range(0, len(rows), ROWS_AT_ONCE)
+        return np.vstack([self._vectors(self.summariser(coded, rows[first : first + ROWS_AT_ONCE])) for first in parts])
+
+    def _vectors(self, raw: SummaryInput) -> np.ndarray:
+        device = best_device()
+        network = self.network.to(device).eval()
+
+        def users(part: slice) -> Tensor:
+            return network(network.scales(SummaryInput(*(to_device(each[part].numpy(), device) for each in raw))))
+
+        return in_batches(users, len(raw.counts), TASTE_ROWS_AT_ONCE)
+
+    def untrained(self, config: SummaryConfig) -> Self:
+        """With the same inputs and scales, so that only the training is missing."""
+        network = SummaryNetwork(self.network.counts.in_features, self.network.tastes.in_features, config)
+        network.scales.load_state_dict(self.network.scales.state_dict())
+        return replace(self, network=network)
+
+    def save(self, folder: Path) -> None:
+        self.summariser.save(folder / INPUTS)
+        save_file(self.network.state_dict(), folder / WEIGHTS)
+
+    @classmethod
+    def load(cls, folder: Path, config: SummaryConfig) -> Self:
+        weights = load_file(folder / WEIGHTS)
+        network = SummaryNetwork(weights["counts.weight"].shape[1], weights["tastes.weight"].shape[1], config)
+        network.load_state_dict(weights)
+        return cls(Summariser.load(folder / INPUTS), network)
