@@ -45,7 +45,7 @@ def finetune(
 
     from ugl.components.stage import folder_of, resumable
 
-    with resumable("Control" if control else "Networks", dataset, models, task) as work:
+    with resumable("Control" if control else "Networks", dataset, models, task, for_new_encoder=control) as work:
         if work.needed:
             from ugl.steps.finetune import finetune
 

@@ -131,7 +131,7 @@ class _Wiring:
             "trees": step("Trees", fitting.baselines, matrix=matrix).output,
             "networks": step("Networks", fitting.finetune, trains=True, matrix=matrix, **self.encoders).output,
         }
-        if SCRATCH in self.settings.candidates and len(self.settings.candidates) > 1:
+        if self.encoders and SCRATCH in self.settings.candidates and len(self.settings.candidates) > 1:
             control = step("Control", fitting.finetune, trains=True, matrix=matrix, control=True, **self.encoders)
             fitted["control"] = control.output
         blended = step("Scorer", fitting.scorer, matrix=matrix, **fitted, **self.encoders).output

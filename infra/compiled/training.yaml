@@ -718,11 +718,11 @@ deploymentSpec:
           Fit the encoder under a head, and ADFM where the labels have an item. The\
           \ control has no pretraining.\"\"\"\n    from pathlib import Path\n\n  \
           \  from ugl.components.stage import folder_of, resumable\n\n    with resumable(\"\
-          Control\" if control else \"Networks\", dataset, models, task) as work:\n\
-          \        if work.needed:\n            from ugl.steps.finetune import finetune\n\
-          \n            finetune(\n                work.data, work.config, Path(matrix.path),\
-          \ folder_of(encoders), work.out, work.checkpoints, control\n           \
-          \ )\n\n"
+          Control\" if control else \"Networks\", dataset, models, task, for_new_encoder=control)\
+          \ as work:\n        if work.needed:\n            from ugl.steps.finetune\
+          \ import finetune\n\n            finetune(\n                work.data, work.config,\
+          \ Path(matrix.path), folder_of(encoders), work.out, work.checkpoints, control\n\
+          \            )\n\n"
         image: ugl:0.2.0
         resources:
           cpuRequest: 2.0
@@ -757,11 +757,11 @@ deploymentSpec:
           Fit the encoder under a head, and ADFM where the labels have an item. The\
           \ control has no pretraining.\"\"\"\n    from pathlib import Path\n\n  \
           \  from ugl.components.stage import folder_of, resumable\n\n    with resumable(\"\
-          Control\" if control else \"Networks\", dataset, models, task) as work:\n\
-          \        if work.needed:\n            from ugl.steps.finetune import finetune\n\
-          \n            finetune(\n                work.data, work.config, Path(matrix.path),\
-          \ folder_of(encoders), work.out, work.checkpoints, control\n           \
-          \ )\n\n"
+          Control\" if control else \"Networks\", dataset, models, task, for_new_encoder=control)\
+          \ as work:\n        if work.needed:\n            from ugl.steps.finetune\
+          \ import finetune\n\n            finetune(\n                work.data, work.config,\
+          \ Path(matrix.path), folder_of(encoders), work.out, work.checkpoints, control\n\
+          \            )\n\n"
         image: ugl:0.2.0
         resources:
           cpuRequest: 2.0

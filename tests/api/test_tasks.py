@@ -105,9 +105,8 @@ def test_a_task_is_added_on_the_champion_without_pretraining_and_outlives_it(two
     assert ugl.lookup(ROWS["user_id"], version=1) == vectors
 
     promoted_at = ugl.status().tasks["churn"].since
-    assert command("rollback", "--task=").refused("no task ''") and command("promote", "1", "--task=").refused(
-        "no task"
-    )
+    assert command("rollback", "--task=").refused("no task ''")
+    assert command("promote", "1", "--task=").refused("no task ''")
     assert command("rollback", "--task=churn").code == 0
     assert ugl.status().tasks["churn"].since > promoted_at
     assert champions()[:2] == (2, 2) and scores("churn") == before["churn"]
@@ -129,6 +128,13 @@ def test_a_history_summary_is_served_and_scored_as_it_was_judged(tmp_path):
     served = [each["embedding"] for each in ugl.lookup(embedded["user_id"])]
     assert np.shape(served) == (5, 24)
     np.testing.assert_allclose(served, embedded["embedding"], atol=1e-5)
+
+
+def test_an_added_item_task_may_bring_the_item_table_again(two_tasks, tmp_path):
+    tables = LOG.events, LOG.labels, LOG.items
+    stages, evaluation = run(tmp_path, smoke(), *tables, task="again", encoder="champion")
+    assert stages.data.items.num_rows == LOG.items.num_rows and evaluation.task == "again"
+    assert [model.name for model in evaluation.models if model.role in ("encoder", "ablation")] == ["ugl"]
 
 
 def test_the_form_of_a_pipeline_that_pretrains_can_name_the_champion(two_tasks, first, tmp_path):

@@ -46,7 +46,7 @@ def build_dataset(given: Sources, config: Config, dataset: Dataset, encoder: Enc
     names = {column: events.names(column) for column in ("action", "item_id")}
     notes += _columns_used(names, tables)
     if encoder and (known_items := load_table(dataset.encoder_folder / "items.parquet")) is not None:
-        tables["items"] = updated(known_items, tables.get("items"))
+        tables["items"] = updated(known_items, tables.get("items"), "item_id")
 
     period = Period(log_start(events), as_of)
     tasks = {}

@@ -44,15 +44,16 @@ class Level:
         return cls(values, positions(column, values))
 
 
-def updated(stored: pa.Table | None, given: pa.Table | None) -> pa.Table | None:
-    """A look-up takes an ID's first row, so what is given hides what is stored."""
+def updated(stored: pa.Table | None, given: pa.Table | None, key: str) -> pa.Table | None:
+    """The `given` rows, and the `stored` ones of other IDs."""
     if stored is None or given is None:
         return stored
     if missing := [name for name in stored.column_names if name not in given.column_names]:
         raise InputError(
             f"The model was trained with the attributes {', '.join(missing)}, which are missing. Add them."
         )
+    others = stored.filter(positions(stored[key], given[key].cast(pa.string()).combine_chunks()) < 0)
     try:
-        return pa.concat_tables([given.select(stored.column_names).cast(stored.schema), stored])
+        return pa.concat_tables([given.select(stored.column_names).cast(stored.schema), others])
     except pa.ArrowInvalid as error:
         raise InputError(f"An attribute that held numbers in training no longer does. {error}") from None

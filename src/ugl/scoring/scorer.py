@@ -68,8 +68,8 @@ class Scorer:
         """Each row's probability, from the events before its own time. `items` and `users` update stored attributes."""
         scores = np.empty(len(rows))
         population = None
-        encoder = replace(self.encoder, items=updated(self.encoder.items, items))
-        users = updated(self.users, users)
+        encoder = replace(self.encoder, items=updated(self.encoder.items, items, "item_id"))
+        users = updated(self.users, users, "user_id")
         members = {
             name: replace(member, encoder=encoder) if isinstance(member, NeuralMember) else member
             for name, member in self.members.items()

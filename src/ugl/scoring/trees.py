@@ -119,5 +119,5 @@ def _logits(boosters: list[lightgbm.Booster], matrix: np.ndarray) -> np.ndarray:
 
 
 def _best_round(curve: list[float]) -> int:
-    """An early peak of AUC is sampling_order more often than not, and leaves the scores bunched at the base rate."""
+    """An early peak of AUC is luck more often than not, and leaves the scores bunched at the base rate."""
     return len(curve) if len(curve) <= MIN_ROUNDS else MIN_ROUNDS + int(np.argmax(curve[MIN_ROUNDS - 1 :]))

@@ -42,7 +42,7 @@ def scorer(
 
     # ADFM reads the pretrained vector and the forecast is self-supervised, so neither can stay.
     plain = {name: member for name, member in members.items() if name == "trees"} | _members(config, control)
-    if control and plain:
+    if control and plain and not data.manifest.encoder:
         _blend(plain, rows, ModelResult(name=WITHOUT_PRETRAINING, role="ablation"), Fitted(out / "ablation"))
 
     bundle = out / BUNDLE
