@@ -1,6 +1,7 @@
 """The history summary's objective. Its heads are linear, so what they learn stands plainly in the served vector."""
 
 from collections.abc import Callable, Mapping
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -123,18 +124,23 @@ class _Questions:
     def past_items(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return self._items(self.first, self.now, asked=np.ones(len(self.rows), bool))
 
-    def _items(
-        self, first: np.ndarray, end: np.ndarray, asked: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    @cached_property
+    def _popularity(self) -> list[np.ndarray]:
+        """Of each field's names, at the cutoff."""
         log = self.log
         everyone = log.everyone(self.cutoff)
         ever = count_by_code(log.item, *log.spans(everyone), len(log.items))
         lately = recent_items(self.past, everyone, 2 * self.horizon)
+        return [popularity(ever @ field, lately @ field) for field in self.past.item_fields]
+
+    def _items(
+        self, first: np.ndarray, end: np.ndarray, asked: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        log = self.log
         used = count_by_code(log.item, first, end, len(log.items))
         answers = []
         weights = []
-        for place, field in enumerate(self.past.item_fields):
-            popular = popularity(ever @ field, lately @ field)
+        for place, (field, popular) in enumerate(zip(self.past.item_fields, self._popularity, strict=True)):
             top = np.argsort(-popular, kind="stable")[:TARGETS_A_FIELD]
             answers.append((used @ field[:, top]).astype(bool).toarray())
             weights.append(np.sqrt(popular[top]) / np.sqrt(popular[top]).sum() * (0.5 if place else 1))
