@@ -59,13 +59,13 @@ def interpreter(name: str) -> Path:
 
 
 def run_peer(
-    name: Peer, task_folder: Path, seed: int = 0, threads: int = 1, speed_only: bool = False
+    name: Peer, task_folder: Path, seed: int = 0, threads: int = 1, measure: str = "quality"
 ) -> dict[str, float]:
     """Test AUCs by the model's name, and timings under keys that end in `_seconds` or `_per_second`.
 
-    With `speed_only`, CoLES only embeds every user and DIN only trains. DIN gives nothing on labels without an item.
+    For the `measure` "speed", CoLES only embeds every user and DIN only trains. DIN needs labels with an item.
     """
-    command = [interpreter(name), PEERS / f"{name}.py", task_folder, str(seed), *["--speed-only"] * speed_only]
+    command = [interpreter(name), PEERS / f"{name}.py", task_folder, str(seed), measure]
     environment = os.environ | OFFLINE | thread_limits(threads)
     environment.pop("GOMP_SPINCOUNT", None)  # importing ugl sets it, and a peer keeps its own defaults
     return json.loads(subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True).stdout)

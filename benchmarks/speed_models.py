@@ -118,7 +118,7 @@ def _embedding(task: Path, threads: int) -> Line:
     encoder = _pretrained(task, EventLog.of(events()), Config(summary={"steps": 1}), "history-summary")
     users = len(encoder.embed(events(), AS_OF))
     ours = users / seconds_of(lambda: encoder.embed(events(), AS_OF))
-    theirs = run_peer("coles", task, threads=threads, speed_only=True)["users_per_second"]
+    theirs = run_peer("coles", task, threads=threads, measure="speed")["users_per_second"]
     return _rates("embedding, users a second", f"{users:,} users, {count_events(task)}", ours, "CoLES", theirs, "3x")
 
 
@@ -166,7 +166,7 @@ def adfm(bench: Bench) -> Iterator[Line]:
                 "a whole fit": default[1],
             }
             if events_each == 50:
-                theirs = run_peer("din", task, threads=bench.threads, speed_only=True)["rows_per_second"]
+                theirs = run_peer("din", task, threads=bench.threads, measure="speed")["rows_per_second"]
                 yield from (_rates(f"{work}: {how}", size, rate, "DIN", theirs, "2x") for how, rate in ours.items())
             else:
                 yield Line(f"{work}: {next(iter(ours))}", size, f"{steps:,.0f}")

@@ -95,6 +95,17 @@ def quality(task: Task, seed: int) -> Figures:
     return {"CoLES alone": alone, "CoLES + counts": with_counts, **timings}
 
 
+def vectors(task: Task, seed: int) -> Figures:
+    """Writes one for each row. A vector ends at the last event, so it gets the ages of that and of the first."""
+    model = Coles(task, seed)
+    model.pretrain()
+    first, stop = task.histories(task.rows["user"].to_numpy(), task.rows["second"].to_numpy()).T
+    days = (task.rows["second"].to_numpy() - task.events["second"].to_numpy()[[first, stop - 1]]) / DAY
+    ages = np.vstack([np.log(days + 0.1), np.log1p(days / 14)]).T
+    np.save(task.folder / "vectors.npy", np.hstack([model.embed(task.row_histories(MAX_EVENTS)), ages]))
+    return {}
+
+
 def speed(task: Task, seed: int) -> Figures:
     """Embeds every user from events that are already sorted and coded. Untrained weights cost the same."""
     model = Coles(task, seed)
@@ -109,4 +120,4 @@ def speed(task: Task, seed: int) -> Figures:
 if __name__ == "__main__":
     logging.disable(logging.INFO)
     warnings.filterwarnings("ignore", module="pytorch_lightning")
-    report(quality, speed)
+    report(quality, vectors, speed)

@@ -37,6 +37,7 @@ class Timeline:
 class Task:
     """Both tables have `second` and codes from 1 (0 is none) in `user`, `item`, `action` and perhaps `category`."""
 
+    folder: Path
     events: pl.DataFrame  # by user and time
     rows: pl.DataFrame
 
@@ -51,7 +52,7 @@ class Task:
         coded = names.select(pl.all().rank("dense").fill_null(0).cast(pl.Int64))
         coded = coded.rename({"user_id": "user", "item_id": "item"}).hstack(table.select("ts", "label", "split"))
         coded = coded.with_columns(second=pl.col("ts").dt.epoch("s"))
-        return cls(coded[: len(events)].sort("user", "second", maintain_order=True), coded[len(events) :])
+        return cls(folder, coded[: len(events)].sort("user", "second", maintain_order=True), coded[len(events) :])
 
     @property
     def has_item(self) -> bool:
@@ -82,13 +83,14 @@ class Task:
         return self.histories(self.rows["user"].to_numpy(), self.rows["second"].to_numpy(), longest)
 
 
-def report(quality: Callable[[Task, int], Figures], speed: Callable[[Task, int], Figures] | None = None) -> None:
+def report(*measures: Callable[[Task, int], Figures]) -> None:
     """Prints the figures as JSON, and none of the libraries' chatter."""
     parser = argparse.ArgumentParser()
     parser.add_argument("folder", type=Path)
     parser.add_argument("seed", type=int)
-    parser.add_argument("--speed-only", dest="measure", action="store_const", const=speed or quality, default=quality)
+    by_name = {measure.__name__: measure for measure in measures}
+    parser.add_argument("measure", choices=by_name)
     arguments = parser.parse_args()
     with redirect_stdout(io.StringIO()):
-        figures = arguments.measure(Task.read(arguments.folder), arguments.seed)
+        figures = by_name[arguments.measure](Task.read(arguments.folder), arguments.seed)
     print(json.dumps(figures))

@@ -310,51 +310,8 @@ components:
           artifactType:
             schemaTitle: system.Model
             schemaVersion: 0.0.1
-  comp-pretrain-2:
-    executorLabel: exec-pretrain-2
-    inputDefinitions:
-      artifacts:
-        dataset:
-          artifactType:
-            schemaTitle: system.Dataset
-            schemaVersion: 0.0.1
-      parameters:
-        candidate:
-          parameterType: STRING
-    outputDefinitions:
-      artifacts:
-        encoder:
-          artifactType:
-            schemaTitle: system.Model
-            schemaVersion: 0.0.1
   comp-probe:
     executorLabel: exec-probe
-    inputDefinitions:
-      artifacts:
-        dataset:
-          artifactType:
-            schemaTitle: system.Dataset
-            schemaVersion: 0.0.1
-        earlier:
-          artifactType:
-            schemaTitle: system.Model
-            schemaVersion: 0.0.1
-          isOptional: true
-        encoder:
-          artifactType:
-            schemaTitle: system.Model
-            schemaVersion: 0.0.1
-      parameters:
-        candidate:
-          parameterType: STRING
-    outputDefinitions:
-      artifacts:
-        leader:
-          artifactType:
-            schemaTitle: system.Model
-            schemaVersion: 0.0.1
-  comp-probe-2:
-    executorLabel: exec-probe-2
     inputDefinitions:
       artifacts:
         dataset:
@@ -892,79 +849,7 @@ deploymentSpec:
           resourceCpuRequest: '2'
           resourceMemoryLimit: 8Gi
           resourceMemoryRequest: 8Gi
-    exec-pretrain-2:
-      container:
-        args:
-        - --executor_input
-        - '{{$}}'
-        - --function_to_execute
-        - pretrain
-        - --disable_artifact_previews
-        command:
-        - sh
-        - -ec
-        - 'program_path=$(mktemp -d)
-
-
-          printf "%s" "$0" > "$program_path/ephemeral_component.py"
-
-          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
-
-          '
-        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef pretrain(dataset: Input[Dataset], candidate: str, encoder: Output[Model])\
-          \ -> None:\n    \"\"\"Pretrain one candidate's encoder on the log alone,\
-          \ up to the validation rows.\"\"\"\n    from ugl.components.stage import\
-          \ resumable\n\n    with resumable(f\"Pretrain {candidate}\", dataset, encoder,\
-          \ for_new_encoder=True) as work:\n        if work.needed:\n            from\
-          \ ugl.steps.pretrain import pretrain\n\n            pretrain(work.data,\
-          \ work.config, candidate, work.out, work.checkpoints)\n\n"
-        image: ugl:0.2.0
-        resources:
-          cpuRequest: 2.0
-          memoryLimit: 8.589934592
-          memoryRequest: 8.589934592
-          resourceCpuRequest: '2'
-          resourceMemoryLimit: 8Gi
-          resourceMemoryRequest: 8Gi
     exec-probe:
-      container:
-        args:
-        - --executor_input
-        - '{{$}}'
-        - --function_to_execute
-        - probe
-        - --disable_artifact_previews
-        command:
-        - sh
-        - -ec
-        - 'program_path=$(mktemp -d)
-
-
-          printf "%s" "$0" > "$program_path/ephemeral_component.py"
-
-          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
-
-          '
-        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef probe(\n    dataset: Input[Dataset],\n    candidate: str,\n \
-          \   encoder: Input[Model],\n    leader: Output[Model],\n    earlier: Input[Model]\
-          \ | None = None,\n) -> None:\n    \"\"\"Judge one candidate frozen, and\
-          \ pass on the better of it and the earlier leader.\"\"\"\n    from pathlib\
-          \ import Path\n\n    from ugl.components.stage import folder_of, resumable\n\
-          \n    with resumable(f\"Probe {candidate}\", dataset, leader, for_new_encoder=True)\
-          \ as work:\n        if work.needed:\n            from ugl.steps.pretrain\
-          \ import probe\n\n            probe(work.data, Path(encoder.path), folder_of(earlier),\
-          \ work.out)\n\n"
-        image: ugl:0.2.0
-        resources:
-          cpuRequest: 2.0
-          memoryLimit: 8.589934592
-          memoryRequest: 8.589934592
-          resourceCpuRequest: '2'
-          resourceMemoryLimit: 8Gi
-          resourceMemoryRequest: 8Gi
-    exec-probe-2:
       container:
         args:
         - --executor_input
@@ -1209,7 +1094,7 @@ root:
           name: comp-choose
         dependentTasks:
         - ingest
-        - probe-2
+        - probe
         - validate
         inputs:
           artifacts:
@@ -1220,7 +1105,7 @@ root:
             leader:
               taskOutputArtifact:
                 outputArtifactKey: leader
-                producerTask: probe-2
+                producerTask: probe
         retryPolicy:
           backoffDuration: 30s
           backoffFactor: 2.0
@@ -1411,7 +1296,6 @@ root:
               runtimeValue:
                 constant:
                 - history-summary
-                - ugl+msdp
                 - scratch
             config:
               componentInputParameter: config
@@ -1492,30 +1376,6 @@ root:
           maxRetryCount: 1
         taskInfo:
           name: Pretrain history-summary
-      pretrain-2:
-        cachingOptions: {}
-        componentRef:
-          name: comp-pretrain-2
-        dependentTasks:
-        - ingest
-        - validate
-        inputs:
-          artifacts:
-            dataset:
-              taskOutputArtifact:
-                outputArtifactKey: dataset
-                producerTask: ingest
-          parameters:
-            candidate:
-              runtimeValue:
-                constant: ugl+msdp
-        retryPolicy:
-          backoffDuration: 30s
-          backoffFactor: 2.0
-          backoffMaxDuration: 3600s
-          maxRetryCount: 1
-        taskInfo:
-          name: Pretrain ugl+msdp
       probe:
         cachingOptions: {}
         componentRef:
@@ -1545,40 +1405,6 @@ root:
           maxRetryCount: 1
         taskInfo:
           name: Probe history-summary
-      probe-2:
-        cachingOptions: {}
-        componentRef:
-          name: comp-probe-2
-        dependentTasks:
-        - ingest
-        - pretrain-2
-        - probe
-        - validate
-        inputs:
-          artifacts:
-            dataset:
-              taskOutputArtifact:
-                outputArtifactKey: dataset
-                producerTask: ingest
-            earlier:
-              taskOutputArtifact:
-                outputArtifactKey: leader
-                producerTask: probe
-            encoder:
-              taskOutputArtifact:
-                outputArtifactKey: encoder
-                producerTask: pretrain-2
-          parameters:
-            candidate:
-              runtimeValue:
-                constant: ugl+msdp
-        retryPolicy:
-          backoffDuration: 30s
-          backoffFactor: 2.0
-          backoffMaxDuration: 3600s
-          maxRetryCount: 1
-        taskInfo:
-          name: Probe ugl+msdp
       publish:
         cachingOptions: {}
         componentRef:
@@ -2312,113 +2138,7 @@ platforms:
             secretNameParameter:
               runtimeValue:
                 constant: ugl-secrets
-        exec-pretrain-2:
-          configMapAsEnv:
-          - configMapName: ugl-settings
-            configMapNameParameter:
-              runtimeValue:
-                constant: ugl-settings
-            keyToEnv:
-            - configMapKey: MLFLOW_TRACKING_URI
-              envVar: MLFLOW_TRACKING_URI
-            - configMapKey: FEAST_FS_YAML_FILE_PATH
-              envVar: FEAST_FS_YAML_FILE_PATH
-            - configMapKey: UGL_STORAGE
-              envVar: UGL_STORAGE
-            - configMapKey: UGL_MLFLOW_UI_URL
-              envVar: UGL_MLFLOW_UI_URL
-            - configMapKey: UGL_RAY_ADDRESS
-              envVar: UGL_RAY_ADDRESS
-            - configMapKey: UGL_RAY_STORAGE
-              envVar: UGL_RAY_STORAGE
-            - configMapKey: UGL_RAY_TRAINERS
-              envVar: UGL_RAY_TRAINERS
-            - configMapKey: AWS_ENDPOINT_URL
-              envVar: AWS_ENDPOINT_URL
-            - configMapKey: AWS_REGION
-              envVar: AWS_REGION
-            optional: true
-          configMapAsVolume:
-          - configMapName: ugl-settings
-            configMapNameParameter:
-              runtimeValue:
-                constant: ugl-settings
-            mountPath: /etc/ugl
-            optional: true
-          podMetadata:
-            labels:
-              app.kubernetes.io/name: ugl-step
-          secretAsEnv:
-          - keyToEnv:
-            - envVar: AWS_ACCESS_KEY_ID
-              secretKey: AWS_ACCESS_KEY_ID
-            - envVar: AWS_SECRET_ACCESS_KEY
-              secretKey: AWS_SECRET_ACCESS_KEY
-            - envVar: POSTGRES_PASSWORD
-              secretKey: POSTGRES_PASSWORD
-            - envVar: RAY_AUTH_TOKEN
-              secretKey: RAY_AUTH_TOKEN
-            - envVar: REDIS_PASSWORD
-              secretKey: REDIS_PASSWORD
-            optional: true
-            secretName: ugl-secrets
-            secretNameParameter:
-              runtimeValue:
-                constant: ugl-secrets
         exec-probe:
-          configMapAsEnv:
-          - configMapName: ugl-settings
-            configMapNameParameter:
-              runtimeValue:
-                constant: ugl-settings
-            keyToEnv:
-            - configMapKey: MLFLOW_TRACKING_URI
-              envVar: MLFLOW_TRACKING_URI
-            - configMapKey: FEAST_FS_YAML_FILE_PATH
-              envVar: FEAST_FS_YAML_FILE_PATH
-            - configMapKey: UGL_STORAGE
-              envVar: UGL_STORAGE
-            - configMapKey: UGL_MLFLOW_UI_URL
-              envVar: UGL_MLFLOW_UI_URL
-            - configMapKey: UGL_RAY_ADDRESS
-              envVar: UGL_RAY_ADDRESS
-            - configMapKey: UGL_RAY_STORAGE
-              envVar: UGL_RAY_STORAGE
-            - configMapKey: UGL_RAY_TRAINERS
-              envVar: UGL_RAY_TRAINERS
-            - configMapKey: AWS_ENDPOINT_URL
-              envVar: AWS_ENDPOINT_URL
-            - configMapKey: AWS_REGION
-              envVar: AWS_REGION
-            optional: true
-          configMapAsVolume:
-          - configMapName: ugl-settings
-            configMapNameParameter:
-              runtimeValue:
-                constant: ugl-settings
-            mountPath: /etc/ugl
-            optional: true
-          podMetadata:
-            labels:
-              app.kubernetes.io/name: ugl-step
-          secretAsEnv:
-          - keyToEnv:
-            - envVar: AWS_ACCESS_KEY_ID
-              secretKey: AWS_ACCESS_KEY_ID
-            - envVar: AWS_SECRET_ACCESS_KEY
-              secretKey: AWS_SECRET_ACCESS_KEY
-            - envVar: POSTGRES_PASSWORD
-              secretKey: POSTGRES_PASSWORD
-            - envVar: RAY_AUTH_TOKEN
-              secretKey: RAY_AUTH_TOKEN
-            - envVar: REDIS_PASSWORD
-              secretKey: REDIS_PASSWORD
-            optional: true
-            secretName: ugl-secrets
-            secretNameParameter:
-              runtimeValue:
-                constant: ugl-secrets
-        exec-probe-2:
           configMapAsEnv:
           - configMapName: ugl-settings
             configMapNameParameter:

@@ -67,7 +67,7 @@ def encoded_tokens(events: TableSource, as_of: str | datetime | None, config: Co
     """Shard by shard, with dictionary-encoded text, which takes half the memory and is written faster."""
     settings = load_config(config)
     moment = None if as_of is None else parse_time(as_of, settings.input)
-    with open_log(events, settings.input) as shards:
+    with open_log(events, settings.input.with_properties([])) as shards:
         if moment is None:
             moment = default_as_of(shards)
             log.info("As of %s", f"{moment:%Y-%m-%dT%H:%M:%SZ}")

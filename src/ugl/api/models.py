@@ -82,7 +82,8 @@ def ui(port: int = 5000) -> None:
 
 def _input_config(bundle: Path, config: ConfigSource) -> InputConfig:
     """Files are read as the model's training files were, unless a config says otherwise."""
-    return (BundleInfo.read(bundle).config if config is None else load_config(config)).input
+    info = BundleInfo.read(bundle)
+    return (info.config if config is None else load_config(config)).input.with_properties(info.properties)
 
 
 def _make_room(table: pa.Table, name: str) -> pa.Table:

@@ -32,7 +32,7 @@ ENCODER_SECTIONS = ("objectives", "lifecycle", "encoder", "pretrain", "summary")
 
 class Config(Settings):
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
-    candidates: Annotated[tuple[str, ...], Field(min_length=1)] = ("history-summary", "ugl+msdp", "scratch")
+    candidates: Annotated[tuple[str, ...], Field(min_length=1)] = ("history-summary", "scratch")
     objectives: dict[ObjectiveName, dict[str, PositiveFloat]] = Field(default_factory=dict)
     """Objectives of one's own: term weights by built-in name or `module:attribute`."""
     input: InputConfig = InputConfig()

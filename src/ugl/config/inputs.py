@@ -1,6 +1,7 @@
 """Settings of reading, labelling and validating."""
 
 import codecs
+from collections.abc import Iterable
 from datetime import date, datetime
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
@@ -71,10 +72,15 @@ class InputConfig(FileFormat):
     labels: InputFile | None = None
     items: InputFile | None = None
     users: InputFile | None = None
+    properties: tuple[str, ...] | None = None
+    """The further columns of the events to read as their properties. By default all."""
     as_of: Annotated[str | None, BeforeValidator(_as_text)] = None
     """Train on the events before this time. By default, just after the last plausible event."""
     max_bad_share: Share = 0.02
     """The share of a table's rows that may be set aside before reading stops."""
+
+    def with_properties(self, names: Iterable[str]) -> Self:
+        return self.model_copy(update={"properties": tuple(names)})
 
 
 class LogTask(Settings):

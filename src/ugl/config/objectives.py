@@ -1,7 +1,13 @@
 """Objectives by name, each a weighted sum of loss terms."""
 
 # These train the history summary. All other terms train the Transformer.
-SUMMARY_TERMS: dict[str, float] = {"future_activity": 1, "future_items": 1.5, "past_items": 2, "own_counts": 1}
+SUMMARY_TERMS: dict[str, float] = {
+    "future_activity": 1,
+    "future_items": 1.5,
+    "past_items": 2,
+    "similar_items": 4,
+    "own_counts": 1,
+}
 OBJECTIVES: dict[str, dict[str, float]] = {
     "scratch": {},
     "history-summary": SUMMARY_TERMS,

@@ -28,7 +28,9 @@ from ugl.data.tasks.derived import Labelled
 from ugl.data.tasks.labelling import after_encoder, label_task, side_tasks
 from ugl.schema.errors import InputError
 from ugl.schema.results import SIMULATED, EncoderReference, Manifest, TaskSplit
-from ugl.schema.tables import LABEL_COLUMNS, ONLY_ACTION, ONLY_ITEM, SPLITS
+from ugl.schema.tables import LABEL_COLUMNS, ONLY_ACTION, ONLY_ITEM, SPLITS, VECTOR
+
+KINDS = {pa.string(): "text", VECTOR: "vector"}
 
 
 def build_dataset(given: Sources, config: Config, dataset: Dataset, encoder: EncoderReference | None = None) -> None:
@@ -143,5 +145,5 @@ def _columns_used(names: dict[str, list[str]], tables: dict[str, pa.Table]) -> I
             yield f"No {column} column was found, so all events share one. If there is one, name it in input.columns."
     for name, table in tables.items():
         extra = [field for field in table.schema if field.name not in LABEL_COLUMNS]
-        if kinds := [f"{field.name} ({'text' if field.type == pa.string() else 'number'})" for field in extra]:
+        if kinds := [f"{field.name} ({KINDS.get(field.type, 'number')})" for field in extra]:
             yield f"Features in the {name}: {', '.join(kinds[:20])}{', ...' if len(kinds) > 20 else ''}."

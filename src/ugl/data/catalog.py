@@ -32,6 +32,10 @@ def level_names(items: pa.Table | None) -> list[str]:
     ]
 
 
+def vector_names(items: pa.Table) -> list[str]:
+    return [field.name for field in items.schema if pa.types.is_list(field.type)]
+
+
 @dataclass(frozen=True)
 class Level:
     values: pa.Array
@@ -55,5 +59,5 @@ def updated(stored: pa.Table | None, given: pa.Table | None, key: str) -> pa.Tab
     others = stored.filter(positions(stored[key], given[key].cast(pa.string()).combine_chunks()) < 0)
     try:
         return pa.concat_tables([given.select(stored.column_names).cast(stored.schema), others])
-    except pa.ArrowInvalid as error:
-        raise InputError(f"An attribute that held numbers in training no longer does. {error}") from None
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+        raise InputError(f"An attribute no longer holds what it did in training. {error}") from None

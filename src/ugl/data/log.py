@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from ugl.data.segments import group_order, search_segments, sort_segments
 from ugl.runtime.kernels import kernel
-from ugl.schema.tables import TIME
+from ugl.schema.tables import PROPERTY, TIME
 
 _EVENT_COLUMNS = ("ts", "action", "item", "source")
 
@@ -23,6 +23,13 @@ def times(column: pa.ChunkedArray) -> np.ndarray:
 def positions(values: pa.Array | pa.ChunkedArray, names: pa.Array) -> np.ndarray:
     """Where each value stands among `names`; -1 if it does not."""
     return np.asarray(pc.index_in(values.cast(pa.string()), value_set=names).fill_null(-1))
+
+
+def commonest(names: pa.Array, codes: np.ndarray, most: int) -> list[str]:
+    """Of those that occur more than once. Codes follow the names' order, so ties always fall the same way."""
+    counts = np.bincount(codes[codes >= 0], minlength=len(names))
+    ranked = np.argsort(-counts, kind="stable")[:most]
+    return names.take(ranked[counts[ranked] > 1]).to_pylist()
 
 
 def _encode(column: pa.ChunkedArray, more: pa.ChunkedArray | None = None) -> tuple[pa.Array, np.ndarray]:
@@ -45,7 +52,10 @@ def _arranged(
     items: int,
     sources: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The columns by user and then sorted. A thousand users at a time, so that nothing else the log's size is made."""
+    """The columns by user and then sorted. A thousand users at a time, so that nothing else the log's size is made.
+
+    `order` is sorted along with them.
+    """
     out = np.empty(len(ts), np.int64), np.empty_like(order), np.empty_like(order), np.empty_like(order)
     for user in range(0, len(offsets) - 1, 1000):
         bounds = offsets[user : user + 1001]
@@ -59,6 +69,7 @@ def _arranged(
         out[1][part] = a[within]
         out[2][part] = i[within]
         out[3][part] = s[within]
+        order[part] = order[part][within]
     return out
 
 
@@ -101,6 +112,8 @@ class EventLog:
     action: np.ndarray
     item: np.ndarray
     source: np.ndarray
+    properties: dict[str, pa.DictionaryArray]
+    """Events that differ in these alone are in no order."""
 
     @classmethod
     def of(cls, events: pa.Table, rows: pa.Table | None = None) -> Self:
@@ -112,7 +125,12 @@ class EventLog:
         sources, source = _encode(events["source"])
         order, offsets = group_order(user, len(users))
         columns = _arranged(order, offsets, times(events["ts"]), action, item, source, len(items), len(sources))
-        return cls(users, actions, items, sources, offsets, *columns)
+        properties = {
+            name.removeprefix(PROPERTY): pc.dictionary_encode(events[name]).combine_chunks().take(order)
+            for name in events.column_names
+            if name.startswith(PROPERTY)
+        }
+        return cls(users, actions, items, sources, offsets, *columns, properties)
 
     def __len__(self) -> int:
         return len(self.ts)
@@ -130,14 +148,17 @@ class EventLog:
         """The events marked in `keep`, under the same codes."""
         kept = np.flatnonzero(keep)
         columns = {name: getattr(self, name)[kept] for name in _EVENT_COLUMNS}
-        return replace(self, offsets=np.searchsorted(kept, self.offsets), **columns)
+        properties = {name: column.take(kept) for name, column in self.properties.items()}
+        return replace(self, offsets=np.searchsorted(kept, self.offsets), properties=properties, **columns)
 
     def blocks(self, events: int) -> Iterator[Self]:
         """Whole users, in order, with about so many events at a time. Users' codes count from each block's first."""
         cuts = np.unique(self.offsets.searchsorted(np.arange(events, len(self), events)))
         for first, end in pairwise([0, *cuts[cuts < len(self.users)], len(self.users)]):
             offsets = self.offsets[first : end + 1]
-            columns = {name: getattr(self, name)[offsets[0] : offsets[-1]] for name in _EVENT_COLUMNS}
+            own = slice(offsets[0], offsets[-1])
+            columns = {name: getattr(self, name)[own] for name in _EVENT_COLUMNS}
+            columns["properties"] = {name: column[own] for name, column in self.properties.items()}
             yield replace(self, users=self.users[first:end], offsets=offsets - offsets[0], **columns)
 
     def of_users(self, keep: np.ndarray) -> Self:

@@ -33,7 +33,7 @@ EVENTS_IN_MEMORY = 15_000_000
 
 
 def read_events(source: TableSource, config: InputConfig = DEFAULT) -> pa.Table:
-    """The columns of `EVENTS`, text dictionary-encoded, in any order. Bad rows are set aside and reported."""
+    """The columns of `EVENTS` and any properties, with text dictionary-encoded. Bad rows are set aside and reported."""
     return tidy(_reported(Reader(source, EVENT_LAYOUT, config).read(), source))
 
 

@@ -51,6 +51,8 @@ class BundleInfo(Record):
     task_name: str | None = None
     task: Task | None = None
     config: Config
+    properties: list[str] = Field(default_factory=list)
+    """The event properties that it reads."""
     reference: dict[str, Any] = Field(default_factory=dict)
     """The training data's `events_per_day` and `stage_mix`, against which drift is measured."""
     files: dict[str, str] = Field(default_factory=dict)

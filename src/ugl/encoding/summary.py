@@ -1,6 +1,6 @@
 """The history summary: an encoder that sees all of a user's events, through counts and tastes."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Self
 
@@ -9,15 +9,18 @@ import scipy.sparse as sparse
 import torch
 from safetensors import numpy as stored_arrays
 from safetensors.torch import load_file, save_file
-from torch import Tensor
+from torch import Tensor, nn
 
 from ugl.config.modelling import SummaryConfig
 from ugl.data.log import Rows
 from ugl.encoding.tastes import TasteBasis
 from ugl.encoding.vocabulary import CodedLog
 from ugl.features.bags import count_by_code, decayed_items
-from ugl.features.counts import decayed_counts, user_counts
+from ugl.features.content import unit_rows
+from ugl.features.counts import target_counts, user_counts
+from ugl.features.properties import property_counts
 from ugl.models.devices import best_device, in_batches, to_device
+from ugl.models.forecaster import Forecaster
 from ugl.models.summary import SummaryInput, SummaryNetwork
 
 INPUTS = "summary-inputs.safetensors"
@@ -39,19 +42,29 @@ class Summariser:
     """One for each of `CodedLog.item_fields`."""
 
     @classmethod
-    def fit(cls, past: CodedLog, cutoff: int) -> Self:
+    def fit(cls, past: CodedLog, cutoff: int) -> tuple[Self, list[np.ndarray]]:
+        """With the popularity of each field's names."""
         log = past.log
         horizon = max((cutoff - int(np.quantile(log.ts, 0.01))) // HORIZONS_A_LOG, 1)
         everyone = log.everyone(cutoff)
         had = decayed_items(log, everyone, TASTE_HALF_LIVES[-1] * horizon)
-        lately = recent_items(past, everyone, 2 * horizon)
-        return cls(horizon, [TasteBasis.fit(had @ field, lately @ field) for field in past.item_fields])
+        _, since = log.spans(Rows(everyone.user, everyone.ts - 2 * horizon))
+        lately = count_by_code(log.item, since, log.spans(everyone)[1], len(log.items))
+        ever = [had @ field for field in past.item_fields]
+        # It favours what is still in use.
+        popularity = [
+            (lately @ field).count_nonzero(0) + 0.1 * counts.count_nonzero(0)
+            for field, counts in zip(past.item_fields, ever, strict=True)
+        ]
+        return cls(horizon, list(map(TasteBasis.fit, ever, popularity))), popularity
 
     def __call__(self, coded: CodedLog, rows: Rows, rng: np.random.Generator | None = None) -> SummaryInput:
         """`rng` is given in training, and hides some of each row's items."""
         log = coded.log
-        actions = coded.counted_actions
-        columns = *user_counts(log, rows, actions), *decayed_counts(log, rows, actions, self.horizon)
+        columns = (
+            *user_counts(log, rows, coded.counted_actions, self.horizon),
+            *property_counts(log, rows, coded.vocabulary.properties),
+        )
         counts = np.stack([column for _, column in columns], 1, dtype=np.float32)
         parts = range(0, len(rows), TASTE_ROWS_AT_ONCE)
         tastes = np.vstack([self._tastes(coded, rows[first : first + TASTE_ROWS_AT_ONCE], rng) for first in parts])
@@ -65,6 +78,11 @@ class Summariser:
             columns += [basis.project(_partly_hidden(each, rng) if rng else each) for each in counts]
             columns.append(basis.on_hits(counts[-1]))
         return np.hstack(columns, dtype=np.float32)
+
+    def item_inputs(self, coded: CodedLog, items: np.ndarray) -> np.ndarray:
+        """Each item as the history of one who has had it alone, so that a new item is known by its other fields."""
+        fields = zip(self.bases, coded.item_fields, strict=True)
+        return np.hstack([unit_rows(basis.project(field[items])) for basis, field in fields])
 
     def save(self, path: Path) -> None:
         arrays = {
@@ -82,10 +100,10 @@ class Summariser:
         return cls(int(arrays["horizon"][0]), bases)
 
 
-def recent_items(coded: CodedLog, rows: Rows, window: int) -> sparse.csr_array:
-    """[rows, items]: the events in the `window` before each row."""
-    log = coded.log
-    return count_by_code(log.item, log.spans(Rows(rows.user, rows.ts - window))[1], log.spans(rows)[1], len(log.items))
+def pair_counts(coded: CodedLog, rows: Rows) -> np.ndarray:
+    """[rows, counts]: the user's past with the row's item."""
+    columns = target_counts(coded.log, rows, {"item": np.arange(len(coded.log.items))}, coded.counted_actions)
+    return np.stack([column for _, column in columns], 1, dtype=np.float32)
 
 
 def _partly_hidden(counts: sparse.csr_array, rng: np.random.Generator) -> sparse.csr_array:
@@ -100,6 +118,7 @@ def _partly_hidden(counts: sparse.csr_array, rng: np.random.Generator) -> sparse
 class Summary:
     summariser: Summariser
     network: SummaryNetwork
+    forecaster: Forecaster
 
     def encode(self, coded: CodedLog, rows: Rows) -> np.ndarray:
         parts = range(0, len(rows), ROWS_AT_ONCE)
@@ -114,19 +133,47 @@ class Summary:
 
         return in_batches(users, len(raw.counts), TASTE_ROWS_AT_ONCE)
 
+    def forecasts(self, coded: CodedLog, rows: Rows, vectors: np.ndarray) -> np.ndarray:
+        """Logits that the user comes back within each window and, with an item, its match and that they repeat it."""
+        device = best_device()
+        forecaster = self.forecaster.to(device).eval()
+
+        def of_part(part: slice) -> Tensor:
+            users = to_device(vectors[part], device)
+            asked = rows[part]
+            if asked.item is None:
+                return forecaster.comes_back(users)
+            items = to_device(self.summariser.item_inputs(coded, asked.item), device)
+            counts = forecaster.pair_scales.standard(to_device(pair_counts(coded, asked), device))
+            of_item = forecaster.match(users, items[:, None]), forecaster.repeats(users, counts)
+            return torch.cat([forecaster.comes_back(users), *of_item], 1)
+
+        return in_batches(of_part, len(rows), ROWS_AT_ONCE)
+
     def untrained(self, config: SummaryConfig) -> Self:
         """With the same inputs and scales, so that only the training is missing."""
-        network = SummaryNetwork(self.network.counts.in_features, self.network.tastes.in_features, config)
-        network.scales.load_state_dict(self.network.scales.state_dict())
-        return replace(self, network=network)
+        blank = self._blank(self.summariser, self._weights.state_dict(), config)
+        blank.network.scales.load_state_dict(self.network.scales.state_dict())
+        return blank
+
+    @property
+    def _weights(self) -> nn.Module:
+        return nn.ModuleDict({"network": self.network, "forecaster": self.forecaster})
+
+    @classmethod
+    def _blank(cls, summariser: Summariser, like: dict[str, Tensor], config: SummaryConfig) -> Self:
+        counts, tastes = (like[f"network.{layer}.weight"].shape[1] for layer in ("counts", "tastes"))
+        items, pairs = (len(like[f"forecaster.{name}"]) for name in ("wanted.0.weight", "pair_scales.unit"))
+        forecaster = Forecaster(config.width, items, pairs)
+        return cls(summariser, SummaryNetwork(counts, tastes, config), forecaster)
 
     def save(self, folder: Path) -> None:
         self.summariser.save(folder / INPUTS)
-        save_file(self.network.state_dict(), folder / WEIGHTS)
+        save_file(self._weights.state_dict(), folder / WEIGHTS)
 
     @classmethod
     def load(cls, folder: Path, config: SummaryConfig) -> Self:
         weights = load_file(folder / WEIGHTS)
-        network = SummaryNetwork(weights["counts.weight"].shape[1], weights["tastes.weight"].shape[1], config)
-        network.load_state_dict(weights)
-        return cls(Summariser.load(folder / INPUTS), network)
+        summary = cls._blank(Summariser.load(folder / INPUTS), weights, config)
+        summary._weights.load_state_dict(weights)
+        return summary

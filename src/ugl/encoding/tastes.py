@@ -17,11 +17,6 @@ LENGTH_SCALE = 0.1
 HIT_SCALE = 0.15
 
 
-def popularity(ever: sparse.csr_array, lately: sparse.csr_array) -> np.ndarray:
-    """Per column of two [users, names] matrices. It favours what is still in use."""
-    return lately.count_nonzero(0) + 0.1 * ever.count_nonzero(0)
-
-
 @dataclass(frozen=True)
 class TasteBasis:
     """For one field of the items: their IDs, or an attribute."""
@@ -31,15 +26,15 @@ class TasteBasis:
     hits: np.ndarray  # the most popular names, which also get a column each
 
     @classmethod
-    def fit(cls, counts: sparse.csr_array, lately: sparse.csr_array) -> Self:
-        """Both are [users, names]."""
+    def fit(cls, counts: sparse.csr_array, popularity: np.ndarray) -> Self:
+        """`counts` are [users, names]."""
         users = counts.count_nonzero(0)
         idf = (np.log1p(counts.shape[0] / users.clip(1)) * (users >= MIN_USERS)).astype(np.float32)
         if len(idf) <= RANK:
             return cls(idf, np.eye(len(idf), dtype=np.float32), np.empty(0, np.int64))
         factors = item_factors(tf_idf(counts, idf)[0], RANK)
         factors /= np.linalg.norm(factors, axis=0) + 1e-6
-        return cls(idf, factors, np.argsort(-popularity(counts, lately), kind="stable")[:HITS].copy())
+        return cls(idf, factors, np.argsort(-popularity, kind="stable")[:HITS].copy())
 
     def project(self, counts: sparse.csr_array) -> np.ndarray:
         directions, lengths = tf_idf(counts, self.idf)

@@ -9,11 +9,13 @@ import scipy.sparse as sparse
 from pydantic import Field
 
 from ugl.config import Config
+from ugl.config.inputs import InputConfig
 from ugl.data.catalog import Level, level_names
-from ugl.data.log import EventLog, positions
-from ugl.data.words import item_words, text_names
+from ugl.data.log import EventLog, commonest, positions
 from ugl.features.bags import one_hot
+from ugl.features.content import Content, find_content
 from ugl.features.counts import MAX_ACTIONS
+from ugl.features.properties import Property, find_properties
 from ugl.lifecycle.tokens import KINDS, NEVER, NO_MERGING, Tokenizer
 from ugl.schema.results import Record
 from ugl.schema.time import span
@@ -21,23 +23,7 @@ from ugl.schema.time import span
 # One table holds every embedding: these rows, then each field's "unknown" followed by its names.
 PADDING, SUMMARY, MASKED, FIRST_KIND = range(4)
 FIRST_FIELD = FIRST_KIND + len(KINDS)
-MIN_EVENTS = 2
 MAX_NAMES = 1_000
-MAX_WORDS = 5_000
-
-
-def _common(names: pa.Array, codes: np.ndarray, most: int) -> list[str]:
-    """Codes follow the names' order, so ties fall the same way whatever else the log holds."""
-    counts = np.bincount(codes[codes >= 0], minlength=len(names))
-    ranked = np.argsort(-counts, kind="stable")[:most]
-    return names.take(ranked[counts[ranked] >= MIN_EVENTS]).to_pylist()
-
-
-def _shared_words(past: EventLog, items: pa.Table, texts: list[str]) -> list[str]:
-    """Those that most of the items in use have, if several do: a word of one item says no more than its ID."""
-    _, words = item_words(items, texts, past.items.take(np.unique(past.item)))
-    names = words.unique().sort()
-    return _common(names, positions(words, names), MAX_WORDS)
 
 
 class Vocabulary(Record):
@@ -47,22 +33,23 @@ class Vocabulary(Record):
     sources: list[str]
     items: list[str]
     levels: dict[str, list[str]]
-    texts: list[str] = Field(default_factory=list)
-    """The item table's columns that `words` come from. Only the history summary reads them."""
-    words: list[str] = Field(default_factory=list)
+    # Only the history summary reads these two.
+    content: list[Content] = Field(default_factory=list)
+    properties: list[Property] = Field(default_factory=list)
 
     @classmethod
     def fit(cls, past: EventLog, items: pa.Table | None, max_items: int) -> Self:
         levels = {name: Level.of(items, name, past.items) for name in level_names(items)}
-        texts = text_names(items)
         return cls(
-            texts=texts,
-            words=_shared_words(past, items, texts) if texts else [],
-            actions=_common(past.actions, past.action, MAX_NAMES),
-            sources=_common(past.sources, past.source, MAX_NAMES),
-            items=_common(past.items, past.item, max_items),
-            levels={name: _common(v.values, v.of_item[past.item], MAX_NAMES) for name, v in levels.items()},
+            actions=commonest(past.actions, past.action, MAX_NAMES),
+            sources=commonest(past.sources, past.source, MAX_NAMES),
+            items=commonest(past.items, past.item, max_items),
+            levels={name: commonest(v.values, v.of_item[past.item], MAX_NAMES) for name, v in levels.items()},
         )
+
+    def for_summary(self, past: EventLog, items: pa.Table | None, config: InputConfig) -> Self:
+        properties, _ = find_properties(past, are_chosen=config.properties is not None)
+        return self.model_copy(update={"content": find_content(past, items), "properties": properties})
 
     @property
     def fields(self) -> list[list[str]]:
@@ -111,15 +98,11 @@ class CodedLog:
 
     @cached_property
     def item_fields(self) -> list[sparse.csr_array]:
-        """[the log's items, known names], for the item itself, each level, and any words."""
+        """[the log's items, known names], for the item itself, each level, and its words and topics."""
         vocabulary = self.vocabulary
         fields = zip(self.item.T, vocabulary.unknown[2:], vocabulary.fields[2:], strict=False)
         named = [one_hot(rows - unknown - 1, len(names)) for rows, unknown, names in fields]
-        if not vocabulary.words:
-            return named
-        item, words = item_words(self.items, vocabulary.texts, self.log.items)
-        known = one_hot(positions(words, pa.array(vocabulary.words)), len(vocabulary.words))
-        return [*named, (one_hot(item, len(self.log.items)).T @ known).tocsr()]
+        return [*named, *(content.bags(self.items, self.log.items) for content in vocabulary.content)]
 
     @cached_property
     def events(self) -> Tokenizer:

@@ -22,7 +22,7 @@ class ChampionEncoder:
     version: int
     simulated: bool = False
     is_same: bool = False
-    # Why it could not be loaded.
+    # Why it could not be loaded, or cannot read this log.
     problem: str | None = None
     # What Feast serves and this run's log lacks.
     missing: str | None = None
@@ -57,7 +57,7 @@ def _judge(new: NewEncoder, champion: ChampionEncoder | None, least_gain: float)
     rival = f"the champion, version {champion.version},"
     by_hand = "To serve the new one anyway, use `ugl promote VERSION`."
     if champion.problem:
-        return "unusable_champion", f"{rival} could not be loaded ({champion.problem}). {by_hand}"
+        return "unusable_champion", f"{rival} could not be used ({champion.problem}). {by_hand}"
     if champion.is_same:
         return "same", f"it is {rival} trained again to the same weights."
     if champion.simulated and not new.simulated:

@@ -37,9 +37,12 @@ class Targets(NamedTuple):
     y: np.ndarray  # [rows, targets]
     asked: np.ndarray  # [rows, targets]: the rows that a target applies to
 
-    def usable(self) -> "Targets":
-        enough = np.minimum((self.y & self.asked).sum(0), (~self.y & self.asked).sum(0)) >= FEWEST
-        return Targets(self.y[:, enough], self.asked[:, enough])
+    @property
+    def has_enough(self) -> np.ndarray:
+        return np.minimum((self.y & self.asked).sum(0), (~self.y & self.asked).sum(0)) >= FEWEST
+
+    def take(self, rows: np.ndarray | slice = slice(None), targets: np.ndarray | slice = slice(None)) -> "Targets":
+        return Targets(self.y[rows][:, targets], self.asked[rows][:, targets])
 
     def auc(self, scores: np.ndarray) -> float:
         columns = zip(self.y.T, self.asked.T, scores.T, strict=True)
@@ -65,24 +68,28 @@ class Probes:
     def of(cls, log: EventLog, items: pa.Table | None, start: int, end: int) -> Self | None:
         """On the period from `start` to `end`. None if it is too short or too quiet."""
         window = min((end - start) // WINDOWS, LONGEST_WINDOW)
-        if window <= 0:
-            return None
+        return cls.at(log, items, start + window * np.arange(WINDOWS), window) if window > 0 else None
+
+    @classmethod
+    def at(
+        cls, log: EventLog, items: pa.Table | None, dates: np.ndarray, window: int, most_users: int = USERS_A_WINDOW
+    ) -> Self | None:
         place = sampling_hash(pa.table({"user_id": log.users}))
-        dates = start + window * np.arange(WINDOWS)
-        users = [_active_users(log, place, date, window) for date in dates.tolist()]
+        users = [_active_users(log, place, date, window, most_users) for date in dates.tolist()]
         rows = Rows(np.concatenate(users), dates.repeat(list(map(len, users))))
         if not len(rows):
             return None
-        families = {name: targets.usable() for name, targets in _families(log, items, rows, window).items()}
+        families = {
+            name: each.take(targets=each.has_enough) for name, each in _families(log, items, rows, window).items()
+        }
         families = {name: targets for name, targets in families.items() if targets.y.size}
         # The hash's low digits, since its high ones have chosen the users.
         fold = (place[rows.user] * 2**32).astype(np.int64) % FOLDS
         return cls(rows, window, fold, families) if families else None
 
     def scores(self, vectors: np.ndarray) -> Scores:
-        standard = ((vectors - vectors.mean(0)) / (vectors.std(0) + 1e-6)).clip(-6, 6)
         return {
-            name: max((_cross_fitted(standard, targets, self.fold, each) for each in PENALTIES), key=targets.auc)
+            name: max((cross_fitted(vectors, targets, self.fold, each) for each in PENALTIES), key=targets.auc)
             for name, targets in self.families.items()
         }
 
@@ -113,11 +120,11 @@ def effective_rank(vectors: np.ndarray) -> float:
     return float(np.exp(-(shares * np.log(shares)).sum()))
 
 
-def _active_users(log: EventLog, place: np.ndarray, date: int, window: int) -> np.ndarray:
+def _active_users(log: EventLog, place: np.ndarray, date: int, window: int, most: int) -> np.ndarray:
     everyone = log.everyone(date)
     _, end = log.spans(everyone)
     active = everyone.user[log.ts[end - 1] >= date - ACTIVE_WINDOWS * window]
-    return np.sort(active[np.argsort(place[active], kind="stable")[:USERS_A_WINDOW]])
+    return np.sort(active[np.argsort(place[active], kind="stable")[:most]])
 
 
 def _families(log: EventLog, items: pa.Table | None, rows: Rows, window: int) -> dict[str, Targets]:
@@ -145,11 +152,11 @@ def _most_used(codes: np.ndarray, first: np.ndarray, now: np.ndarray, end: np.nd
     return count_by_code(codes, first, now)[:, top].toarray() > 0, after[:, top].toarray() > 0
 
 
-def _cross_fitted(vectors: np.ndarray, targets: Targets, fold: np.ndarray, penalty: float) -> np.ndarray:
-    """All folds and targets are fitted at once, as the columns of one regression."""
-    x = torch.as_tensor(vectors, dtype=torch.float32)
+def cross_fitted(vectors: np.ndarray, targets: Targets, fold: np.ndarray, penalty: float) -> np.ndarray:
+    """Each fold's scores by a fit on the others. All folds and targets are the columns of one regression."""
+    x = torch.as_tensor(((vectors - vectors.mean(0)) / (vectors.std(0) + 1e-6)).clip(-6, 6), dtype=torch.float32)
     y = torch.as_tensor(targets.y, dtype=torch.float32)[:, None]
-    fitted = torch.as_tensor((fold[:, None] != np.arange(FOLDS))[..., None] & targets.asked[:, None]).float()
+    fitted = torch.as_tensor((fold[:, None] != np.arange(fold.max() + 1))[..., None] & targets.asked[:, None]).float()
     rows = fitted.sum(0).clamp(1)  # [folds, targets]
     base_rate = ((fitted * y).sum(0) + 0.5) / (rows + 1)
     # Scaled by each target's curvature, so that a few steps of one optimiser suit rare and common targets alike.

@@ -38,7 +38,7 @@ def _normalised(offsets: np.ndarray, item: np.ndarray, users: np.ndarray) -> spa
     return sparse.csr_array((values.astype(np.float32), item, offsets), (len(sizes), len(users)))
 
 
-def item_factors(matrix: sparse.csr_array, rank: int) -> np.ndarray:
+def item_factors(matrix: sparse.csr_array | np.ndarray, rank: int) -> np.ndarray:
     """A randomised truncated SVD's item side."""
     basis = np.random.default_rng(0).standard_normal((matrix.shape[1], rank + 8), np.float32)
     for _ in range(3):

@@ -32,7 +32,7 @@ def novelty(log: EventLog) -> np.ndarray:
     return kinds
 
 
-def _days(events: Timelines) -> Timelines:
+def active_days(events: Timelines) -> Timelines:
     return events.where(events.steps(events.clock // DAY) > 0)
 
 
@@ -48,7 +48,8 @@ def _rhythm(days: Timelines) -> Columns:
     yield "density", days.count / (days.age(days.count) / DAY + 7)
 
 
-def user_counts(log: EventLog, rows: Rows, actions: dict[str, int]) -> Columns:
+def user_counts(log: EventLog, rows: Rows, actions: dict[str, int], horizon: int = 0) -> Columns:
+    """A `horizon` adds half-lives that follow the log's own length, be it days or years."""
     events = Timelines.of(log.user, log.ts, rows.user, rows.ts)
     yield "events", events.count
     yield "tenure", events.age(events.count) / DAY
@@ -57,7 +58,7 @@ def user_counts(log: EventLog, rows: Rows, actions: dict[str, int]) -> Columns:
     for window in (5 / 1440, 1 / 24, 1, 3, 7, 14, 28):
         yield f"events_{window:.3g}d", events.within(window * DAY)
 
-    days = _days(events)
+    days = active_days(events)
     yield "days", days.count
     yield "events_a_day", events.count / (days.count + 1)
     yield from _rhythm(days)
@@ -80,6 +81,9 @@ def user_counts(log: EventLog, rows: Rows, actions: dict[str, int]) -> Columns:
         yield f"events_decayed_{half_life}d", events.decayed(half_life * DAY)
         yield f"days_decayed_{half_life}d", days.decayed(half_life * DAY)
         yield f"sessions_decayed_{half_life}d", sessions.decayed(half_life * DAY)
+    for horizons in (0.1, 0.25, 0.5, 1, 2, 4) if horizon else ():
+        yield f"events_decayed_{horizons}", events.decayed(horizons * horizon)
+        yield f"days_decayed_{horizons}", days.decayed(horizons * horizon)
     yield "trend", sessions.decayed(7 * DAY) / (sessions.decayed(30 * DAY) + 0.1)
     for name, period in (("day", DAY), ("week", 7 * DAY)):
         angle, now = (2 * np.pi * (clock % period) / period for clock in (sessions.clock, rows.ts))
@@ -105,19 +109,8 @@ def user_counts(log: EventLog, rows: Rows, actions: dict[str, int]) -> Columns:
         yield f"{name}/per_item", done.count / (items + 3)
         for memory, total in totals.items():
             yield f"{name}/share_{memory}d", done.decayed(memory * DAY) / total
-
-
-def decayed_counts(log: EventLog, rows: Rows, actions: dict[str, int], horizon: int) -> Columns:
-    """With half-lives that follow the log's own length, be it days or years."""
-    events = Timelines.of(log.user, log.ts, rows.user, rows.ts)
-    days = _days(events)
-    for half_life in (0.1, 0.25, 0.5, 1, 2, 4):
-        yield f"events_decayed_{half_life}", events.decayed(half_life * horizon)
-        yield f"days_decayed_{half_life}", days.decayed(half_life * horizon)
-    for name, code in actions.items():
-        done = events.where(log.action[events.event] == code)
-        for half_life in (1, 4):
-            yield f"{name}/decayed_{half_life}", done.decayed(half_life * horizon)
+        for horizons in (1, 4) if horizon else ():
+            yield f"{name}/decayed_{horizons}", done.decayed(horizons * horizon)
 
 
 def target_counts(log: EventLog, rows: Rows, targets: dict[str, np.ndarray], actions: dict[str, int]) -> Columns:
@@ -128,12 +121,12 @@ def target_counts(log: EventLog, rows: Rows, targets: dict[str, np.ndarray], act
     visit = np.zeros(len(log), np.int64)
     visit[everything.event] = (everything.steps(everything.clock // DAY) > 0).cumsum()
     next_visit = np.nan_to_num(everything.back(visit[everything.event])).astype(np.int64) + 1
-    visits = _days(everything)
+    visits = active_days(everything)
     for level, group in targets.items():
         key = np.where(group[log.item] < 0, -1, user * len(group) + group[log.item])
         row_key = np.where(group[rows.item] < 0, -1, rows.user.astype(np.int64) * len(group) + group[rows.item])
         events = Timelines.of(key, log.ts, row_key, rows.ts)
-        days = _days(events)
+        days = active_days(events)
         columns = {
             "events": events.count,
             "share": events.count / (everything.count + 1),

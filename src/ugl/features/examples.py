@@ -8,7 +8,7 @@ import numpy as np
 
 from ugl.data.log import Rows
 
-FROM_HISTORY = ("user/", "own/", "affinity/")
+FROM_HISTORY = ("user/", "own/", "affinity/", "taste/")
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BaseModel
 
-from ugl.data.catalog import is_text, look_up
+from ugl.data.catalog import is_text, look_up, vector_names
 from ugl.data.log import positions
 from ugl.data.reading.values import as_feature
 from ugl.schema.errors import InputError
@@ -98,7 +98,7 @@ def find_extras(tables: dict[TableName, pa.Table], y: np.ndarray) -> tuple[list[
         hits = _common_values(tables["labels"]["item_id"], MAX_ITEMS)
         usable.append(Extra(table="labels", name="item_id", values=hits))
     for source, table in tables.items():
-        for name in sorted(set(table.column_names) - set(LABEL_COLUMNS)):
+        for name in sorted(set(table.column_names) - {*LABEL_COLUMNS, *vector_names(table)}):
             values = _common_values(table[name], MAX_VALUES) if is_text(table[name]) else None
             extra = Extra(table=source, name=name, values=values)
             column = extra.read(tables)

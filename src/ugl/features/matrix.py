@@ -1,6 +1,6 @@
 """Every tabular input of a scorer, for any rows, from what was fitted before a cutoff."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property
@@ -14,16 +14,19 @@ from pydantic import AliasChoices, Field
 from ugl.data.catalog import Level, level_names
 from ugl.data.log import EventLog, Rows, positions
 from ugl.features import affinity
-from ugl.features.counts import common_actions, target_counts, user_counts
+from ugl.features.content import Content, ItemContent, find_content
+from ugl.features.counts import Columns, common_actions, target_counts, user_counts
 from ugl.features.examples import Examples
 from ugl.features.extras import Extra, TableName
 from ugl.features.popularity import ITEM_ID
 from ugl.features.population import Population
+from ugl.features.properties import Property, property_counts, target_property_counts
 from ugl.lifecycle.tokens import BLOCK_EVENTS, NEVER, Tokenizer
 from ugl.schema.results import Record
 from ugl.schema.time import DAY, HOUR
 
 ROWS_AT_ONCE = 50_000
+CONTENT_ROWS_AT_ONCE = 10_000
 
 
 class FeatureSpec(Record):
@@ -33,16 +36,30 @@ class FeatureSpec(Record):
     actions: list[str]
     levels: list[str]
     extras: list[Extra]
+    properties: list[Property] = Field(default_factory=list)
+    content: list[Content] = Field(default_factory=list)
     population_share: float = Field(1, validation_alias=AliasChoices("population_share", "crowd_share"))
     """The share of users whose events count toward popularity and similarity."""
 
     @classmethod
     def fit(
-        cls, past: EventLog, cutoff: int, items: pa.Table | None, extras: list[Extra], population_share: float = 1
+        cls,
+        past: EventLog,
+        cutoff: int,
+        items: pa.Table | None,
+        extras: list[Extra],
+        population_share: float = 1,
+        properties: Sequence[Property] = (),
     ) -> Self:
-        actions = list(common_actions(past))
-        levels = level_names(items)
-        return cls(cutoff=cutoff, actions=actions, levels=levels, extras=extras, population_share=population_share)
+        return cls(
+            cutoff=cutoff,
+            actions=list(common_actions(past)),
+            levels=level_names(items),
+            extras=extras,
+            properties=list(properties),
+            content=find_content(past, items),
+            population_share=population_share,
+        )
 
     @property
     def category_sizes(self) -> list[int]:
@@ -67,6 +84,12 @@ def _assembled(rows: int, groups: dict[str, Iterator[Block]]) -> tuple[list[str]
     return names, numbers
 
 
+def _in_parts(columns: Callable[[Rows], Columns], rows: Rows) -> Iterator[Block]:
+    """By user, so that rows which share a history fall together."""
+    order = np.argsort(rows.user, kind="stable")
+    return ((part, columns(rows[part])) for part in np.array_split(order, -(-len(rows) // CONTENT_ROWS_AT_ONCE)))
+
+
 class Features:
     """`log` holds the events of the rows' own users, and `population` what is known of everyone's."""
 
@@ -77,6 +100,7 @@ class Features:
         self.actions = dict(zip(spec.actions, positions(pa.array(spec.actions), log.actions), strict=True))
         self.targets = {"item": np.arange(len(log.items))}
         self.targets |= {f"by {name}": Level.of(items, name, log.items).of_item for name in spec.levels}
+        self.content = [ItemContent(content, items, log) for content in spec.content]
 
     def __call__(self, rows: Rows, tables: dict[TableName, pa.Table]) -> Examples:
         spec = self.spec
@@ -88,6 +112,10 @@ class Features:
             groups["affinity/"] = self._affinity(population, rows)
             clock = [("hour", rows.ts % DAY // HOUR), ("weekday", (rows.ts // DAY + 3) % 7)]
             groups["time/"] = iter([(slice(None), clock)])
+        for content in self.content if len(rows) else ():
+            groups[f"taste/{content.name}/"] = _in_parts(content.of_histories, rows)
+            if rows.item is not None:
+                groups[f"content/{content.name}/"] = _in_parts(content.of_items, rows)
         for table in dict.fromkeys(extra.table for extra in spec.extras if extra.values is None):
             columns = [(e.name, e.read(tables)) for e in spec.extras if e.values is None and e.table == table]
             groups[f"{table}/"] = iter([(slice(None), columns)])
@@ -112,10 +140,12 @@ class Features:
 
     def _own_counts(self, log: EventLog, rows: Rows) -> list[tuple[str, np.ndarray]]:
         histories, history = rows.distinct_histories()
-        columns = [
-            (f"user/{name}", c.astype(np.float32)[history]) for name, c in user_counts(log, histories, self.actions)
-        ]
-        own = () if rows.item is None else target_counts(log, rows, self.targets, self.actions)
+        properties = self.spec.properties
+        of_user = chain(user_counts(log, histories, self.actions), property_counts(log, histories, properties))
+        columns = [(f"user/{name}", column.astype(np.float32)[history]) for name, column in of_user]
+        if rows.item is None:
+            return columns
+        own = chain(target_counts(log, rows, self.targets, self.actions), target_property_counts(log, rows, properties))
         return columns + [(f"own/{name}", column.astype(np.float32)) for name, column in own]
 
     @cached_property

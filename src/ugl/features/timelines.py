@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ugl.data.log import EventLog, Rows
 from ugl.data.segments import group_order, search_segments
 from ugl.runtime.kernels import kernel
 
@@ -62,6 +63,12 @@ class Timelines:
         vars(other)["end"] = self.end
         return other
 
+    def at_latest(self) -> Self:
+        """The same view, with each row at the time of the latest event that it sees."""
+        other = replace(self, now=np.nan_to_num(self.back(self.clock)).astype(np.int64))
+        vars(other)["end"] = self.end
+        return other
+
     @cached_property
     def first(self) -> np.ndarray:
         return self.offsets[self.row_key]
@@ -102,3 +109,11 @@ class Timelines:
         values = np.ones(len(self.clock)) if values is None else np.asarray(values, np.float64)
         last = np.where(self.count > 0, self.end - 1, -1)
         return _decay(self.clock, self.offsets, values, float(half_life), last, self.now)
+
+
+def own_events(log: EventLog, rows: Rows) -> Timelines:
+    """Those of each row's user and, if it has one, on its item."""
+    if rows.item is None:
+        return Timelines.of(log.user, log.ts, rows.user, rows.ts)
+    items = np.int64(len(log.items))
+    return Timelines.of(log.user * items + log.item, log.ts, rows.user * items + rows.item, rows.ts)

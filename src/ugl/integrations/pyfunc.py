@@ -15,6 +15,7 @@ from mlflow.types.schema import AnyType, Array, ColSpec, DataType, ParamSchema, 
 import ugl
 from ugl.data.reading.reader import EVENT_LAYOUT
 from ugl.data.tables import default_as_of, parse_time, read_events, read_rows
+from ugl.encoding.bundle import BundleInfo
 from ugl.schema.errors import InputError
 from ugl.schema.tables import LABEL_COLUMNS
 
@@ -48,7 +49,7 @@ class EncoderModel(PythonModel):
         self.encoder = UserEncoder.load(Path(context.artifacts["encoder"]))
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
-        config = self.encoder.info.config.input
+        config = self.encoder.info.config.input.with_properties(self.encoder.info.properties)
         as_of = (params or {}).get("as_of")
         events = read_events(model_input, config)
         return self.encoder.embed(events, parse_time(as_of, config) if as_of else default_as_of(events)).to_pandas()
@@ -63,11 +64,13 @@ class ScorerModel(PythonModel):
         self.scorer = Scorer.load(Path(context.artifacts["scorer"]))
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
-        config = self.scorer.info.config.input
+        config = self.scorer.info.config.input.with_properties(self.scorer.info.properties)
         record = model_input[RECORD]
         if not record.isin(["event", "row"]).all():
             raise InputError(f"`{RECORD}` must be 'event' for the history or 'row' for what is to be scored.")
-        events = model_input[record == "event"].filter(["user_id", "ts", *EVENT_LAYOUT.optional])
+        events = model_input[record == "event"].filter(
+            ["user_id", "ts", *EVENT_LAYOUT.optional, *self.scorer.info.properties]
+        )
         rows = model_input[record == "row"].drop(columns=RECORD)
         return pd.DataFrame({"score": self.scorer.score(read_events(events, config), read_rows(rows, config))})
 
@@ -75,6 +78,7 @@ class ScorerModel(PythonModel):
 def save_model(kind: str, bundle: Path, label_columns: list[str], out: Path) -> None:
     """`label_columns` tells which context columns the scorer's signature must let through."""
     model = EncoderModel if kind == "encoder" else ScorerModel
+    properties = BundleInfo.read(bundle).properties
     entry_point = out.with_name(f"ugl_{kind}.py")
     entry_point.write_text(ENTRY_POINT.format(model=model.__name__), encoding="utf-8")
     # MLflow asks for an input example, but one would be users' data.
@@ -83,7 +87,9 @@ def save_model(kind: str, bundle: Path, label_columns: list[str], out: Path) -> 
             str(out),
             python_model=str(entry_point),
             artifacts={kind: str(bundle)},
-            signature=_encoder_signature() if kind == "encoder" else _scorer_signature(label_columns),
+            signature=_encoder_signature(properties)
+            if kind == "encoder"
+            else _scorer_signature([*label_columns, *properties]),
             # Without local labels such as `+cpu`, which no package index resolves.
             pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in REQUIREMENTS.split()],
         )
@@ -100,13 +106,20 @@ def _event_columns() -> list[ColSpec]:
     return [ColSpec(DataType.string, "user_id"), ColSpec(AnyType(), "ts"), *optional]
 
 
-def _encoder_signature() -> ModelSignature:
+def _untyped(names: list[str]) -> list[ColSpec]:
+    return [ColSpec(AnyType(), name, required=False) for name in dict.fromkeys(names)]
+
+
+def _encoder_signature(properties: list[str]) -> ModelSignature:
     outputs = Schema([ColSpec(DataType.string, "user_id"), ColSpec(Array(DataType.float), "embedding")])
-    return ModelSignature(Schema([*_event_columns()]), outputs, ParamSchema([ParamSpec("as_of", DataType.string, "")]))
+    return ModelSignature(
+        Schema([*_event_columns(), *_untyped(properties)]),
+        outputs,
+        ParamSchema([ParamSpec("as_of", DataType.string, "")]),
+    )
 
 
-def _scorer_signature(label_columns: list[str]) -> ModelSignature:
-    context = [name for name in label_columns if name not in (*LABEL_COLUMNS, *EVENT_LAYOUT.optional, RECORD)]
-    optional = [ColSpec(AnyType(), name, required=False) for name in context]
+def _scorer_signature(columns: list[str]) -> ModelSignature:
+    optional = _untyped([name for name in columns if name not in (*LABEL_COLUMNS, *EVENT_LAYOUT.optional, RECORD)])
     inputs = Schema([ColSpec(DataType.string, RECORD), *_event_columns(), *optional])
     return ModelSignature(inputs, Schema([ColSpec(DataType.double, "score")]))

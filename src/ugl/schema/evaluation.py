@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 from ugl.schema.results import Record
 
 SCORER = "scorer"
+UNTRAINED_ADFM = "adfm without pretraining"
 WITHOUT_PRETRAINING = "scorer without pretraining"
 SCRATCH = "scratch"
 TREES = "trees"

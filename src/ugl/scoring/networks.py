@@ -82,7 +82,7 @@ class Fit:
         """With `valid` rows, the network is left at the step that did best on them."""
         validate = None if valid is None else lambda: auc_or_chance(self.y[valid], self.logits(valid))
         network = self.member.network
-        plan = replace(self.plan, checkpoints=checkpoints, stop_share=stop_share)
+        plan = replace(self.plan.as_far_as(stop_share), checkpoints=checkpoints)
         return train_anywhere(Job(network, self._loss_at, validate, network.trained_at), plan)
 
     def _loss_at(self, step: int, rng: np.random.Generator, part: Part) -> Tensor:
@@ -101,7 +101,7 @@ def fit_network(
     out: Fitted,
     checkpoints: Path | None = None,
 ) -> None:
-    """On the first encoder, validation chooses where to stop. On the second, the refit stops as far along."""
+    """On the first encoder, validation chooses where to stop. On the second, the refit learns as much."""
     first = Fit(name, encoders[0], rows, rows.train)
     progress = first.run(checkpoints and checkpoints / "first", valid=rows.valid)
     valid_logits = first.logits(rows.valid)
@@ -120,7 +120,11 @@ def _inputs(name: str, encoder: UserEncoder, coded: CodedLog, examples: Examples
     inputs = examples.with_counts((config.adfm if name == "adfm" else config.finetune).counts)
     if name == "encoder" and not encoder.summary:  # it computes the Transformer's vectors itself
         return inputs
-    return inputs.with_vectors(encoder.encode(coded, examples.rows))
+    vectors = encoder.encode(coded, examples.rows)
+    if not encoder.summary:
+        return inputs.with_vectors(vectors)
+    forecasts = encoder.summary.forecasts(coded, examples.rows, vectors)
+    return inputs.with_vectors(np.hstack([forecasts, vectors]) if name == "encoder" else forecasts)
 
 
 def _build(name: str, encoder: UserEncoder, spec: FeatureSpec, numbers: int) -> Network:

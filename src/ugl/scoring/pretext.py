@@ -10,7 +10,7 @@ import numpy as np
 
 from ugl.data.log import EventLog, Rows
 from ugl.features.counts import FIRST_USE, novelty
-from ugl.features.timelines import Timelines
+from ugl.features.timelines import own_events
 from ugl.schema.time import DAY, HOUR
 
 WINDOWS = (1, HOUR, *(days * DAY for days in (1, 2, 3, 5, 7, 10, 14, 21, 28, 30, 45, 60, 90)))
@@ -37,20 +37,13 @@ class LogOutcome:
         return f"{'no' if self.inverted else 'any'} {names} {when}"
 
 
-def _own_events(log: EventLog, rows: Rows) -> Timelines:
-    if rows.item is None:
-        return Timelines.of(log.user, log.ts, rows.user, rows.ts)
-    items = np.int64(len(log.items))
-    return Timelines.of(log.user * items + log.item, log.ts, rows.user * items + rows.item, rows.ts)
-
-
 def closest_outcome(log: EventLog, rows: Rows, y: np.ndarray, cutoff: int) -> LogOutcome | None:
     """The outcome most correlated with `y`, judged on rows whose window ends by `cutoff`."""
     common = np.argsort(-np.bincount(log.action, minlength=len(log.actions)), kind="stable")[:12]
     single = [np.arange(len(log.actions)) == code for code in common]
     # Everything; one action; everything but the commonest, which tends to be a view.
     choices = [np.ones(len(log.actions), bool), *single, *(~mask for mask in single[:1])]
-    events = _own_events(log, rows)
+    events = own_events(log, rows)
     best = None
     for actions in choices:
         done = events.where(actions[log.action[events.event]])
@@ -72,7 +65,7 @@ def _at_any_time(log: EventLog, like: Rows, start: int, stop: int, size: int, rn
     ts = rng.integers(start, stop + 1, draws)
     ts -= (ts - rng.choice(like.ts, draws)) % DAY  # at the labelled rows' times of day
     rows = Rows(rng.choice(np.flatnonzero(np.diff(log.offsets)), draws), ts)
-    idle, usual = (_own_events(log, Rows(r.user, r.ts)).age() for r in (rows, like))
+    idle, usual = (own_events(log, Rows(r.user, r.ts)).age() for r in (rows, like))
     return rows[idle <= np.quantile(np.nan_to_num(usual), 0.99)].distinct_histories()[0]
 
 
@@ -90,7 +83,7 @@ def pretext_rows(
         place = events.distinct_histories()[1]
         return events[np.argsort(rng.exponential(np.bincount(place)[place]))[:most]]
 
-    own = _own_events(log, like)
+    own = own_events(log, like)
     if like.item is None:
         rows = _at_any_time(log, like, start, stop, size, rng)
     elif (own.ahead(1) > 0)[y == 0].mean() > MOSTLY:
@@ -113,6 +106,6 @@ def pretext_rows(
         other = like.item[passed[rng.integers((near - NEIGHBOURS).clip(0), (near + NEIGHBOURS).clip(max=len(passed)))]]
         rows = Rows(np.r_[chosen.user, histories.user], np.r_[chosen.ts, histories.ts], np.r_[chosen.item, other])
     rows = rows[np.sort(rng.permutation(len(rows))[:size])]
-    events = _own_events(log, rows)
+    events = own_events(log, rows)
     happened = events.where(outcome.actions[log.action[events.event]]).ahead(outcome.window) > 0
     return rows, (happened ^ outcome.inverted).astype(np.int8)

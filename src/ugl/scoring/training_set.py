@@ -17,6 +17,7 @@ from ugl.features.examples import Examples
 from ugl.features.extras import find_extras, joined
 from ugl.features.matrix import Features, FeatureSpec
 from ugl.features.population import LoggedPopulation
+from ugl.features.properties import find_properties
 from ugl.schema.results import Record
 from ugl.schema.time import micros
 from ugl.scoring.pretext import closest_outcome, pretext_rows
@@ -88,7 +89,10 @@ class TrainingSet:
         population = data.population(self.log)
         train_tables = joined(data.labels.take(self.train), data.items, data.users)
         extras, giveaways = find_extras(train_tables, self.y[self.train])
-        spec = FeatureSpec.fit(population.before(cutoff), cutoff, data.items, extras, data.manifest.population_share)
+        past = population.before(cutoff)
+        properties, notes = find_properties(past, are_chosen=config.input.properties is not None)
+        spec = FeatureSpec.fit(past, cutoff, data.items, extras, data.manifest.population_share, properties)
+        del past
         logged = (
             LoggedPopulation(population, cutoff, spec.actions, data.items) if data.task.definition.has_item else None
         )
@@ -96,7 +100,7 @@ class TrainingSet:
         rows = self.log.rows(data.labels)
         features(rows, joined(data.labels, data.items, data.users)).save(self.folder / "labelled")
 
-        notes = [
+        notes += [
             f"The column {extra.name!r} of the {extra.table} gives the label away, so it is not used. "
             "Was it recorded after the outcome?"
             for extra in giveaways

@@ -25,6 +25,8 @@ SHAPES: dict[str, dict[str, dict[str, Any]]] = {
     "trees": {"random": {"extra_trees": True, "num_leaves": 31}, "greedy": {"num_leaves": 8}},
     "forecast": {"random": {"extra_trees": True, "num_leaves": 31, "bagging_fraction": 0.5}},
 }
+# The forecast has rows to spare, so larger steps cost it nothing.
+PACE = {"trees": 1, "forecast": 2}
 PATIENCE = 60
 MIN_ROUNDS = 50
 REFIT_ROUNDS = 1.15  # times those of the first fit, which had fewer rows
@@ -64,19 +66,19 @@ def fit_forest(name: str, source: Supervised, rows: TrainingSet, config: Config,
     """Fitted on `source`, for as many rounds as the labelled validation rows choose."""
     result = ModelResult(name=name, role="baseline")
     valid_matrix = _matrix(rows.labelled.examples, rows.valid)
-    shared = _parameters(len(source.first), config)
+    shared = _parameters(name, len(source.first), config)
     first = _binned(source, source.first, shared)
     valid = first.create_valid(valid_matrix, rows.y[rows.valid], params=shared)
     boosters = []
     for shape, params in SHAPES[name].items():
-        booster, curve = _stopped_early(shared | params, first, valid, config.trees.max_rounds)
+        booster, curve = _stopped_early(shared | params, first, valid, -(-config.trees.max_rounds // PACE[name]))
         boosters.append(booster)
         result.chosen[shape] = _best_round(curve)
         result.curves.setdefault("valid_auc", list(enumerate(curve, 1))[::10])
     valid_logits = _logits(boosters, valid_matrix)
     del first, valid, valid_matrix  # the refit needs their memory
 
-    shared = _parameters(len(source.final), config)
+    shared = _parameters(name, len(source.final), config)
     final = _binned(source, source.final, shared)
     boosters = [
         lightgbm.train(shared | params, final, round(REFIT_ROUNDS * result.chosen[shape]))
@@ -86,8 +88,8 @@ def fit_forest(name: str, source: Supervised, rows: TrainingSet, config: Config,
     out.write(rows, result, valid_logits, test_logits, Forest(name, boosters))
 
 
-def _parameters(rows: int, config: Config) -> dict[str, Any]:
-    params = SHARED | {"seed": config.seed, "learning_rate": config.trees.learning_rate}
+def _parameters(name: str, rows: int, config: Config) -> dict[str, Any]:
+    params = SHARED | {"seed": config.seed, "learning_rate": PACE[name] * config.trees.learning_rate}
     params["min_data_in_leaf"] = int(np.clip(rows**0.5 / 3, 5, 200))
     if rows > MANY_ROWS:
         params["bin_construct_sample_cnt"] = 50_000  # LightGBM's own sample would take another gigabyte

@@ -7,6 +7,7 @@ from ugl.config import Config
 from ugl.data.dataset import Dataset
 from ugl.encoding.user_encoder import UserEncoder
 from ugl.schema.errors import InputError
+from ugl.schema.evaluation import UNTRAINED_ADFM
 from ugl.schema.results import ModelResult
 from ugl.scoring.members import Fitted
 from ugl.scoring.networks import fit_network
@@ -24,14 +25,16 @@ def finetune(
     checkpoints: Path | None = None,
     control: bool = False,
 ) -> None:
-    """The `control` is the same network and fit, from the weights that pretraining starts with."""
+    """The `control` is the same networks and fits, from the weights that pretraining starts with."""
     has_item = data.task.definition.has_item
     if config.scorer.members == ("adfm",) and not has_item:
         raise InputError("ADFM scores (user, item) rows, and these labels have no item. Use another preset.")
     first, final = (_for_task(encoder_bundle(data, chosen, which), data, config, control) for which in (FIRST, FINAL))
     members = {"encoder": ModelResult(name=final.info.candidate, role="encoder")}
-    if "adfm" in config.scorer.members and has_item and not control:
-        members["adfm"] = ModelResult(name="adfm", role="downstream")
+    if "adfm" in config.scorer.members and has_item:
+        members["adfm"] = ModelResult(
+            name=UNTRAINED_ADFM if control else "adfm", role="ablation" if control else "downstream"
+        )
     rows = TrainingSet(data, examples)
     for name, result in members.items():
         with failing_alone(result, out / name):

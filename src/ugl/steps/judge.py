@@ -77,6 +77,7 @@ class _Trial:
         try:
             bundle = registry.bundle(ENCODER, version)
             champion = UserEncoder.load(bundle)
+            self._vectors(champion, self.log.everyone(micros(self.data.manifest.as_of))[:1])  # it may lack a column
         except InputError as error:
             return ChampionEncoder(version, problem=str(error).rstrip("."))
         if digest(bundle) == self.sha256:

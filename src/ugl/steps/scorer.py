@@ -15,6 +15,7 @@ from ugl.schema.results import ModelResult
 from ugl.scoring.blend import Blend
 from ugl.scoring.members import Fitted
 from ugl.scoring.training_set import TrainingSet
+from ugl.scoring.trees import SHAPES
 from ugl.steps.encoders import encoder_bundle
 
 # MLflow stores it under its own name.
@@ -40,10 +41,12 @@ def scorer(
         members, rows, ModelResult(name=SCORER, role="scorer", winner=info.candidate, notes=rows.notes), blended
     )
 
-    # ADFM reads the pretrained vector and the forecast is self-supervised, so neither can stay.
-    plain = {name: member for name, member in members.items() if name == "trees"} | _members(config, control)
-    if control and plain and not data.manifest.encoder:
-        _blend(plain, rows, ModelResult(name=WITHOUT_PRETRAINING, role="ablation"), Fitted(out / "ablation"))
+    controls = _members(config, control)
+    # Only pretraining may differ, so each network needs its control.
+    if controls and controls.keys() == members.keys() - SHAPES.keys() and not data.manifest.encoder:
+        _blend(
+            members | controls, rows, ModelResult(name=WITHOUT_PRETRAINING, role="ablation"), Fitted(out / "ablation")
+        )
 
     bundle = out / BUNDLE
     for part in (encoder, rows.bundle_files, *(member.bundle_files for member in members.values())):
@@ -57,6 +60,7 @@ def scorer(
         "encoder_sha256": digest(encoder),
         "task_name": data.task.name,
         "task": data.task.definition,
+        "properties": sorted({*info.properties, *(each.name for each in rows.spec.properties)}),
         "config": config.on_encoder(info.config),
     }
     info.model_copy(update=own).seal(bundle)

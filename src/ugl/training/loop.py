@@ -7,7 +7,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -52,11 +52,13 @@ class Plan:
     steps: int
     learning_rate: float
     checkpoints: Path | None = None
-    stop_share: float = 1.0
-    """How far along the schedule to go: a refit stops where validation found the best model."""
 
     def rate_share(self, step: int) -> float:
         return min((step + 1) / (1 + WARMUP_SHARE * self.steps), 1 - step / self.steps)
+
+    def as_far_as(self, share: float) -> "Plan":
+        """A shorter plan that learns as much as this one has by that share of its steps, and still ends at rest."""
+        return replace(self, steps=max(round(self.steps * share * (2 - share)), 1))
 
     @property
     def checkpoint(self) -> Path | None:
@@ -175,19 +177,20 @@ def train(job: Job, plan: Plan, worker: Worker | None = None) -> Progress:
     first_step = progress.step
     schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda done: plan.rate_share(first_step + done))
 
-    last_step = max(round(plan.steps * plan.stop_share), 1)
     checks = {math.ceil(plan.steps * (part + 1) / VALIDATIONS) for part in range(VALIDATIONS)}
     loss_at = worker.wrap(job)
     unread = []
     saved = time.monotonic()
-    for step in tqdm(range(first_step, last_step), plan.name, last_step, leave=False, disable=None, initial=first_step):
+    for step in tqdm(
+        range(first_step, plan.steps), plan.name, plan.steps, leave=False, disable=None, initial=first_step
+    ):
         if not model.training:
             model.train()
         loss = loss_at(step, _seeded(plan.seed, step, worker.rank), worker.part)
         _update(optimiser, loss, job.trained_at(step) if job.trained_at else trainable, worker)
         schedule.step()
         unread.append(loss.detach())
-        if (step + 1) % READ_EVERY and step + 1 not in (*checks, last_step):
+        if (step + 1) % READ_EVERY and step + 1 not in checks:
             continue
         progress.record(worker.mean(torch.stack(unread)).tolist(), plan.name)
         unread.clear()
@@ -195,7 +198,7 @@ def train(job: Job, plan: Plan, worker: Worker | None = None) -> Progress:
             progress.valid_auc.append((progress.step, job.validate()))
             if progress.best_step == progress.step:
                 state.best.update({name: value.clone() for name, value in model.state_dict().items()})
-        if path and (time.monotonic() - saved > CHECKPOINT_SECONDS or progress.step == last_step):
+        if path and (time.monotonic() - saved > CHECKPOINT_SECONDS or progress.step == plan.steps):
             state.save(path, progress)
             worker.keep(path)
             saved = time.monotonic()

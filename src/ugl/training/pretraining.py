@@ -10,7 +10,6 @@ from ugl.config import Config
 from ugl.config.objectives import SUMMARY_TERMS
 from ugl.data.log import EventLog
 from ugl.encoding.bundle import BundleInfo
-from ugl.encoding.summary import Summariser, Summary
 from ugl.encoding.user_encoder import UserEncoder
 from ugl.encoding.vocabulary import CodedLog, Vocabulary
 from ugl.models.devices import best_device
@@ -24,6 +23,9 @@ from ugl.schema.results import ModelResult
 from ugl.schema.time import instant
 from ugl.training.distributed import train_anywhere
 from ugl.training.loop import Job, Plan
+
+USERS_A_STEP = 4
+FEWEST_STEPS = 300
 
 
 def pretrain_encoder(
@@ -41,13 +43,15 @@ def pretrain_encoder(
         raise InputError(
             f"The log has no event before {instant(cutoff):%Y-%m-%d %H:%M} to learn from. Give a longer one."
         )
+    weights = dict(terms or config.terms(name))
+    of_summary = {term: weight for term, weight in weights.items() if isinstance(term, str) and term in SUMMARY_TERMS}
     vocabulary = Vocabulary.fit(past, items, config.encoder.max_items)
+    if of_summary:
+        vocabulary = vocabulary.for_summary(past, items, config.input)
     torch.manual_seed(config.seed)
     network = Encoder(vocabulary.size, config.encoder).to(best_device())
     result = ModelResult(name=name, role="encoder")
     coded = CodedLog(past, vocabulary, items, config)
-    weights = dict(terms or config.terms(name))
-    of_summary = {term: weight for term, weight in weights.items() if isinstance(term, str) and term in SUMMARY_TERMS}
     if of_tokens := {find_term(term): weight for term, weight in weights.items() if term not in of_summary}:
         corpus = Corpus(coded, cutoff)
         plan = Plan("pretraining", config.seed, config.pretrain.steps, config.pretrain.learning_rate, checkpoints)
@@ -55,14 +59,20 @@ def pretrain_encoder(
         result.notes = corpus.notes
     summary = None
     if of_summary:
-        summariser = Summariser.fit(coded, cutoff)
-        objective = SummaryObjective(coded, cutoff, summariser, of_summary)
+        objective = SummaryObjective(coded, cutoff, of_summary)
         settings = config.summary
-        plan = Plan("pretraining the summary", config.seed, settings.steps, settings.learning_rate, checkpoints)
+        # With few users, more steps would only learn each of them by heart.
+        steps = min(settings.steps, max(len(past.everyone(cutoff)) // USERS_A_STEP, FEWEST_STEPS))
+        plan = Plan("pretraining the summary", config.seed, steps, settings.learning_rate, checkpoints)
         result.curves["pretrain_loss"] = _minimise(objective, plan)
-        summary = Summary(summariser, objective.network)
+        summary = objective.summary
     info = BundleInfo(
-        candidate=name, trained=bool(weights), cutoff=instant(cutoff), encoder_cutoff=instant(cutoff), config=config
+        candidate=name,
+        trained=bool(weights),
+        cutoff=instant(cutoff),
+        encoder_cutoff=instant(cutoff),
+        config=config,
+        properties=[each.name for each in vocabulary.properties],
     )
     return UserEncoder(info, vocabulary, network, items, summary), result
 

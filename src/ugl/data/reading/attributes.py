@@ -1,6 +1,5 @@
 """Tables whose further columns are features: labels, items and users."""
 
-import re
 from datetime import datetime
 from typing import Literal
 
@@ -9,16 +8,14 @@ import pyarrow.compute as pc
 
 from ugl.config.inputs import InputConfig
 from ugl.data.reading.bad_rows import Reading
-from ugl.data.reading.columns import ATTRIBUTE_LAYOUTS, LABEL_LAYOUT
+from ugl.data.reading.columns import ATTRIBUTE_LAYOUTS, LABEL_LAYOUT, snake_case
 from ugl.data.reading.reader import Reader, TableSource
-from ugl.data.reading.values import as_feature
+from ugl.data.reading.values import as_feature, is_code
+from ugl.data.reading.vectors import as_vectors
 from ugl.data.sampling import sampled
 from ugl.data.shards.shard import decoded
+from ugl.runtime.database import open_database
 from ugl.schema.errors import InputError
-
-# Attributes that name a thing even when they are numbers.
-CODES = ("category", "brand", "shop", "genre", "country")
-
 
 Key = Literal["item_id", "user_id"]
 
@@ -44,14 +41,16 @@ def attribute_reading(source: TableSource, key: Key, config: InputConfig) -> Rea
     table = decoded(reading.table)
     attributes = {}
     for name in table.column_names:
-        column = table[name]
-        snake = re.sub(r"\W+", "_", name.casefold()).strip("_")
-        is_code = snake in CODES or snake.endswith("_id")
-        attributes[snake] = as_feature(
-            column.cast(pa.string()) if is_code and pa.types.is_primitive(column.type) else column
-        )
+        column = table[name].combine_chunks()
+        if is_code(snake := snake_case(name)) and pa.types.is_primitive(column.type):
+            column = column.cast(pa.string())
+        vectors = as_vectors(column, name) if key == "item_id" and name != key else None
+        attributes[snake] = as_feature(column) if vectors is None else vectors
     table = pa.table({key: attributes.pop(key), **_not_empty(dict(sorted(attributes.items())))})
-    table = table.group_by(table.column_names).aggregate([]).sort_by(key)
+    if pc.count_distinct(table[key]).as_py() < len(table):
+        with open_database() as database:
+            table = database.from_arrow(table).distinct().to_arrow_table().cast(table.schema)
+    table = table.sort_by(key)
     ids = table[key].combine_chunks()
     if len(ids) and len(repeated := ids[1:].filter(pc.equal(ids[1:], ids[:-1]))):
         raise InputError(

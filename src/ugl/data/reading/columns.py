@@ -9,6 +9,7 @@ from typing import Any
 from ugl.data.reading import limits
 from ugl.runtime.spelling import listing, nearest
 from ugl.schema.errors import InputError
+from ugl.schema.tables import PROPERTY
 
 # The obvious names of each column, as `folded` spells them. A group counts only if no earlier one is present.
 NAMES = {
@@ -32,10 +33,16 @@ NAMES = {
 }
 # The name under which a date column travels when the time of day has a column of its own.
 DATE_PART = "ts (date)"
+# pandas writes its index under no name.
+NAMELESS = r"|Unnamed: \d+|__index_level_\d+__"
 
 
 def folded(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def snake_case(name: str) -> str:
+    return re.sub(r"\W+", "_", name.casefold()).strip("_")
 
 
 @dataclass(frozen=True)
@@ -47,6 +54,8 @@ class Layout:
     keeps_others: bool = True
     mapping: Mapping[Any, str | None] = field(default_factory=dict)
     supplied: tuple[str, ...] = ()
+    properties: tuple[str, ...] | None = ()
+    """The further columns to read as event properties; None for all."""
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -90,7 +99,9 @@ class Layout:
         dates = [at for at, name in enumerate(header) if folded(name) == "date"]
         if "ts" in chosen and folded(header[chosen["ts"]]) == "time" and dates:
             chosen[DATE_PART] = dates[0]
-        return self._with_others(chosen, header, file) if self.keeps_others else chosen
+        return (
+            self._with_others(chosen, header, file) if self.keeps_others else chosen | self._properties(chosen, header)
+        )
 
     def _groups(self, column: str) -> list[set[str]]:
         groups = [set(group.split()) for group in NAMES[column]]
@@ -133,13 +144,32 @@ class Layout:
             + ("" if required else f" ({column}: null if there is none)")
         )
 
+    def _properties(self, chosen: dict[str, int], header: Sequence[str]) -> dict[str, int]:
+        """Unless asked for, a column that is named like an ID, a time or a label is none: it may tell the future."""
+        spare = {
+            snake_case(name): at
+            for at, name in enumerate(header)
+            if at not in chosen.values() and folded(name) and not re.fullmatch(NAMELESS, name.strip())
+        }
+        if self.properties is None:
+            reserved = {name for groups in NAMES.values() for group in groups for name in group.split()}
+            reserved |= {folded(name) for name in self.mapping.values() if name}
+            wanted = sorted(name for name in spare if folded(name) not in reserved)[: limits.PROPERTIES]
+            return {PROPERTY + name: spare[name] for name in wanted}
+        by_spelling = {folded(name): at for name, at in spare.items()}
+        return {
+            PROPERTY + snake_case(name): by_spelling[folded(name)]
+            for name in self.properties
+            if folded(name) in by_spelling
+        }
+
     def _with_others(self, chosen: dict[str, int], header: Sequence[str], file: str) -> dict[str, int]:
-        """Every named column, in the file's order. pandas writes its index under no name."""
+        """Every named column, in the file's order."""
         renamed = {at: column for column, at in chosen.items()}
         names = {
             at: renamed.get(at, name.strip())
             for at, name in enumerate(header)
-            if at in renamed or not re.fullmatch(r"|Unnamed: \d+|__index_level_\d+__", name.strip())
+            if at in renamed or not re.fullmatch(NAMELESS, name.strip())
         }
         # A column that the mapping passed over must not be mistaken for the one whose name it has.
         for at, name in names.items():

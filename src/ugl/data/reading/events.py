@@ -1,8 +1,9 @@
 """From the reader's chunks to a log of whole users, in which each event counts once."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -14,10 +15,11 @@ from ugl.data.reading.columns import EVENT_LAYOUT
 from ugl.data.reading.reader import Reader, TableSource
 from ugl.data.reading.repeats import without_redeliveries
 from ugl.data.shards.partition import stacked
+from ugl.data.shards.shard import with_columns
 from ugl.data.shards.sharded_log import ShardedLog
 from ugl.data.shards.shuffle import shuffle
 from ugl.schema.errors import InputError
-from ugl.schema.tables import EVENT_TEXT, EVENTS
+from ugl.schema.tables import EVENT_TEXT, EVENTS, PROPERTY
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ def log_reading(source: TableSource, config: InputConfig, folder: Path, in_memor
     """Sharded into `folder`, unless it has at most `in_memory` events."""
     set_aside = []
     sizes = []
-    columns = set()
+    columns = set[str]()
 
     def tables() -> Iterator[pa.Table]:
         for chunk in Reader(source, EVENT_LAYOUT, config).chunks():
@@ -45,16 +47,19 @@ def log_reading(source: TableSource, config: InputConfig, folder: Path, in_memor
     first = deque[pa.Table]()
     while sum(sizes) <= in_memory and (chunk := next(chunks, None)) is not None:
         first.append(chunk)
+    finish = partial(tidy, columns=columns)  # which is whole by the time that a shard is
     if sum(sizes) <= in_memory:
-        log = ShardedLog([tidy(stacked(first))])
+        log = ShardedLog([finish(stacked(first))])
     else:
-        log = shuffle(chain((first.popleft() for _ in range(len(first))), chunks), tidy, folder)
+        log = shuffle(chain((first.popleft() for _ in range(len(first))), chunks), finish, folder)
     return LogReading(log, pa.concat_tables(set_aside), sum(sizes) - len(log) if "event_id" in columns else None)
 
 
-def tidy(events: pa.Table) -> pa.Table:
-    """Needs all of a user's events together."""
-    events = (without_redeliveries(events) if "event_id" in events.column_names else events).select(EVENTS.names)
+def tidy(events: pa.Table, columns: Collection[str] = ()) -> pa.Table:
+    """Needs all of a user's events together. `columns` are the whole log's, some of which only other users have."""
+    properties = sorted(name for name in {*events.column_names, *columns} if name.startswith(PROPERTY))
+    events = without_redeliveries(events) if "event_id" in events.column_names else events
+    events = with_columns(events, [*EVENTS.names, *properties])
     events = events.unify_dictionaries()
     for name in EVENT_TEXT if len(events) else ():
         if len(events[name].chunk(0).dictionary) > limits.DISTINCT[name]:

@@ -13,8 +13,18 @@ from ugl.data.reading.bad_rows import IMPLAUSIBLE, MALFORMED, Reading, unreadabl
 from ugl.data.reading.cells import Cells
 from ugl.data.reading.columns import DATE_PART, EVENT_LAYOUT, ROW_LAYOUT, Layout
 from ugl.data.reading.times import LATEST, implausible, parse_times
-from ugl.data.reading.values import LABELS, SPLIT_NAMES, Column, as_text, constant, parse_ids, parse_words, typed
-from ugl.schema.tables import NO_SOURCE, ONLY_ACTION, ONLY_ITEM
+from ugl.data.reading.values import (
+    LABELS,
+    SPLIT_NAMES,
+    Column,
+    as_text,
+    constant,
+    parse_ids,
+    parse_property,
+    parse_words,
+    typed,
+)
+from ugl.schema.tables import NO_SOURCE, ONLY_ACTION, ONLY_ITEM, PROPERTY
 
 
 def interpret(cells: Cells, layout: Layout, form: InputFile, filled: Container[str] = ()) -> Reading:
@@ -32,9 +42,10 @@ def interpret(cells: Cells, layout: Layout, form: InputFile, filled: Container[s
         if name not in filled and 0 < len(raw[name]) == columns[name].null_count and is_empty(raw[name]):
             del columns[name]  # An empty column is an absent one.
     if layout is EVENT_LAYOUT:
+        columns |= {name: parse_property(column) for name, column in raw.items() if name.startswith(PROPERTY)}
         columns |= {name: constant(value, len(cells.table)) for name, value in stand_ins.items() if name not in columns}
     reading = without_faults(pa.table(columns), cells, _faults(columns, cells, layout))
-    if not cells.is_text:
+    if not cells.is_text or layout is EVENT_LAYOUT:
         return reading
     kept = zip(reading.table.column_names, reading.table.columns, strict=True)
     return replace(

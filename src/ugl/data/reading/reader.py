@@ -83,7 +83,7 @@ class Reader:
                 yield from self._read_siblings(files)
             else:
                 form = self._form(None)
-                yield self._interpret(read_frame(each, replace(self.layout, mapping=form.columns)), form)
+                yield self._interpret(read_frame(each, self._layout(form)), form)
 
     def _read_siblings(self, files: list[File]) -> Iterator[Reading]:
         """The files of a folder were written alike, so the dates anywhere in it can settle those of a chunk."""
@@ -109,7 +109,10 @@ class Reader:
 
     def _open(self, file: File, header_only: bool = False) -> Iterator[Cells]:
         form = self._form(file)
-        return read_file(file, replace(self.layout, mapping=form.columns), form.encoding or "utf-8", header_only)
+        return read_file(file, self._layout(form), form.encoding or "utf-8", header_only)
+
+    def _layout(self, form: InputFile) -> Layout:
+        return replace(self.layout, mapping=form.columns, properties=self.config.properties)
 
     def _interpret(self, cells: Cells, form: InputFile, filled: Container[str] = ()) -> Reading:
         with reading(cells.name):

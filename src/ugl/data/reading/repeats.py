@@ -6,6 +6,12 @@ import pyarrow.compute as pc
 
 from ugl.schema.errors import InputError
 
+KEY = ("event_id", "user_id", "action", "item_id")
+
+
+def _rank(column: pa.DictionaryArray) -> np.ndarray:
+    return np.asarray(pc.rank(column.dictionary).take(column.indices).fill_null(2**62))
+
 
 def without_redeliveries(events: pa.Table) -> pa.Table:
     """Keep the earliest of the rows that share an event_id, user, action and item.
@@ -19,11 +25,11 @@ def without_redeliveries(events: pa.Table) -> pa.Table:
     if not len(suspects):
         return events
     rows = events.take(suspects).unify_dictionaries().combine_chunks()
-    keys = np.stack([rows[name].chunk(0).indices for name in ("event_id", "user_id", "action", "item_id")])
+    keys = np.stack([rows[name].chunk(0).indices for name in KEY])
     ts = np.asarray(rows["ts"].cast(pa.int64()))
-    source = rows["source"].chunk(0)
-    source_rank = np.argsort(np.argsort(np.asarray(source.dictionary)))[np.asarray(source.indices)]
-    order = np.lexsort((source_rank, ts, *keys))
+    # Which copy stays depends on what it holds, and not on the order of the files.
+    others = [rows[name].chunk(0) for name in sorted(rows.column_names) if name not in (*KEY, "ts")]
+    order = np.lexsort((*map(_rank, others), ts, *keys))
     repeated = (np.diff(keys[:, order]) == 0).all(axis=0)
     at_other_times = (repeated & (np.diff(ts[order]) != 0)).sum()
     if at_other_times > max(10, len(events) // 2):

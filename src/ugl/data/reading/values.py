@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from ugl.data.reading import limits
 from ugl.schema.errors import InputError
+from ugl.schema.tables import CODED_TEXT
 
 LABELS = dict.fromkeys(("1", "1.0", "1.00", "1,0", "true", "t", "yes", "y"), 1)
 LABELS |= dict.fromkeys(("0", "0.0", "0.00", "0,0", "false", "f", "no", "n"), 0)
@@ -18,6 +19,8 @@ MISSING = ("na", "n/a", "#n/a", "nan", "null", "none", "-", "\\n")
 # No leading zero and at most 15 digits, so that codes and long IDs stay text.
 NUMBER = r"^[-+]?((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)([eE][-+]?\d+)?$"
 UUID_BYTES = pa.binary(16)
+# Columns that name a thing even when they hold numbers.
+CODES = ("category", "brand", "shop", "genre", "country")
 
 Column: TypeAlias = pa.Array | pa.ChunkedArray
 
@@ -104,18 +107,48 @@ def parse_words(column: pa.ChunkedArray, meanings: dict, kind: pa.DataType) -> p
     return pa.array(list(meanings.values()), kind).take(places)
 
 
+def parse_property(column: pa.ChunkedArray) -> pa.DictionaryArray:
+    """Text that is spelt alike from every format. What it means is the model's to say, and not one chunk's."""
+    try:
+        encoded = pc.dictionary_encode(column).combine_chunks()
+        text = as_text(encoded.dictionary)
+    except pa.ArrowException:  # lists, records and bytes
+        return pa.nulls(len(column), CODED_TEXT)
+    text = _only(text, pc.less_equal(pc.binary_length(text), limits.PROPERTY_BYTES))
+    given = _given(text)
+    if _all_match(numbers := _plain_numbers(given), NUMBER):
+        text = pc.coalesce(numbers, text)
+    text = pc.replace_substring_regex(text, r"^(-?\d+)\.0+$", r"\1")
+    text = pc.if_else(pc.is_in(text, pa.array(["True", "TRUE", "False", "FALSE"])), pc.utf8_lower(text), text)
+    return text.dictionary_encode().take(encoded.indices)
+
+
+def _given(text: Column) -> Column:
+    return _only(text, pc.invert(pc.is_in(pc.utf8_lower(text), pa.array(MISSING))))
+
+
+def _plain_numbers(text: Column) -> Column:
+    return _without_grouping(pc.replace_substring(text, "\N{MINUS SIGN}", "-"))
+
+
+def as_numbers(text: Column) -> tuple[np.ndarray, np.ndarray]:
+    """NaN where there is no number, and whether something else stands there."""
+    numbers = matching(text, NUMBER).cast(pa.float64()).to_numpy(zero_copy_only=False)
+    is_number = np.isfinite(numbers)
+    return np.where(is_number, numbers, np.nan), np.asarray(_given(text).is_valid()) & ~is_number
+
+
 def typed(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """A text column as the numbers or booleans that it spells, if all of it does."""
     text = as_text(column)
-    lower = pc.utf8_lower(text)
-    given = _only(text, pc.invert(pc.is_in(lower, pa.array(MISSING))))
+    given = _given(text)
     if given.null_count == len(given):
         return text
     if _all_match(given, r"(?i)^(true|false)$"):
         return given.cast(pa.bool_())
     if _all_match(given, r"^(0|-?[1-9]\d{0,14})$"):
         return given.cast(pa.int64())
-    numbers = _without_grouping(pc.replace_substring(given, "\N{MINUS SIGN}", "-"))
+    numbers = _plain_numbers(given)
     return numbers.cast(pa.float64()) if _all_match(numbers, NUMBER) else text
 
 
@@ -130,6 +163,10 @@ def _without_grouping(text: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def _all_match(text: Column, pattern: str) -> bool:
     return bool(pc.all(pc.match_substring_regex(text, pattern)).as_py())
+
+
+def is_code(name: str) -> bool:
+    return name in CODES or name.endswith("_id")
 
 
 def as_feature(column: pa.ChunkedArray) -> Column:

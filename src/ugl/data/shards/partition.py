@@ -37,7 +37,7 @@ def shard_of(users: pa.ChunkedArray, cuts: np.ndarray) -> np.ndarray:
 
 
 def stacked(tables: Iterable[pa.Table]) -> pa.Table:
-    """Only some files may have event IDs."""
+    """Only some files may have event IDs, or a property."""
     parts = list(tables)
     return pa.concat_tables([part for part in parts if len(part)] or parts[:1], promote_options="permissive")
 

@@ -11,27 +11,26 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ugl.data.shards.partition import SHARD_EVENTS, shard_name, shard_of, spool
-from ugl.data.shards.shard import ShardFunction, compact, read_shard, write_shard
+from ugl.data.shards.shard import ShardFunction, compact, decoded, read_shard, with_columns, write_shard
 from ugl.runtime.ray_cluster import SharedFolder, run_on_head, shared_folder
 from ugl.schema.errors import InputError
 
 _SHARD = "shard"
-_EVENT_ID = "event_id"
 
 
 def shuffle_on_ray(chunks: Iterable[pa.Table], finish: ShardFunction, folder: Path) -> None:
     with shared_folder() as shared:
         names: list[str] = []
+        columns = set[str]()
 
         def keep(run: pa.Table) -> None:
-            if _EVENT_ID not in run.column_names:  # Ray Data needs one schema.
-                run = run.append_column(_EVENT_ID, pa.nulls(len(run), pa.string()))
+            columns.update(run.column_names)
             for first in range(0, len(run), SHARD_EVENTS):
                 names.append(f"run-{len(names)}.parquet")
                 _put(shared, names[-1], partial(write_shard, run.slice(first, SHARD_EVENTS)))
 
         cuts = spool(chunks, keep)
-        for name in _names(run_on_head(_shuffle, shared, names, cuts, finish)):
+        for name in _names(run_on_head(_shuffle, shared, names, sorted(columns), cuts, finish)):
             shared.get(name, folder / name)
 
 
@@ -76,18 +75,19 @@ def _ray_data() -> Any:
     return ray.data
 
 
-def _shuffle(shared: SharedFolder, names: list[str], cuts: np.ndarray, finish: ShardFunction) -> list[dict[str, str]]:
+def _shuffle(
+    shared: SharedFolder, names: list[str], columns: list[str], cuts: np.ndarray, finish: ShardFunction
+) -> list[dict[str, str]]:
     def keyed(batch: pa.Table) -> Iterator[pa.Table]:
         for name in batch["name"].to_pylist():
             files, path = shared.locate(name)
-            events = pq.ParquetFile(path, filesystem=files).read()
+            # Ray Data needs one schema.
+            events = decoded(with_columns(pq.ParquetFile(path, filesystem=files).read(), columns))
             yield events.append_column(_SHARD, pa.array(shard_of(events["user_id"], cuts)))
 
     def write(events: pa.Table) -> dict[str, list[str]]:
         name = shard_name(events[_SHARD][0].as_py())
         events = events.drop_columns(_SHARD)
-        if events[_EVENT_ID].null_count == len(events):
-            events = events.drop_columns(_EVENT_ID)
         return _outcome(shared, name, lambda path: write_shard(finish(compact(events)), path))
 
     events = _one_by_one(names).map_batches(keyed, batch_size=None, batch_format="pyarrow")

@@ -9,13 +9,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from ugl.schema.tables import EVENT_TEXT
+from ugl.schema.tables import CODED_TEXT
 
 ShardFunction: TypeAlias = Callable[[pa.Table], pa.Table]
 
 
 def read_shard(path: Path, columns: list[str] | None = None) -> pa.Table:
-    return pq.ParquetFile(path, read_dictionary=EVENT_TEXT).read(columns).unify_dictionaries()
+    text = [name for name in pq.read_schema(path).names if name != "ts"]
+    return pq.ParquetFile(path, read_dictionary=text).read(columns).unify_dictionaries()
+
+
+def with_columns(events: pa.Table, names: list[str]) -> pa.Table:
+    """Those that it lacks are empty."""
+    present = dict(zip(events.column_names, events.columns, strict=True))
+    return pa.table({name: present[name] if name in present else pa.nulls(len(events), CODED_TEXT) for name in names})
 
 
 def write_shard(events: pa.Table, path: Path) -> None:
@@ -27,15 +34,15 @@ def write_shard(events: pa.Table, path: Path) -> None:
 
 def compact(events: pa.Table) -> pa.Table:
     """With one dictionary a text column, which holds only what the rows use."""
+    is_text = [pa.types.is_dictionary(kind) or pa.types.is_string(kind) for kind in events.schema.types]
+    columns = [used_names(column) if text else column for column, text in zip(events.columns, is_text, strict=True)]
+    return pa.table(columns, events.column_names)
 
-    def used(column: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
-        if not (pa.types.is_dictionary(column.type) or pa.types.is_string(column.type)):
-            return column
-        whole = pc.dictionary_encode(column).combine_chunks()
-        codes = pc.dictionary_encode(whole.indices)
-        return pa.DictionaryArray.from_arrays(codes.indices, whole.dictionary.take(codes.dictionary), safe=False)
 
-    return pa.table([used(column) for column in events.columns], events.column_names)
+def used_names(column: pa.Array | pa.ChunkedArray) -> pa.DictionaryArray:
+    whole = pc.dictionary_encode(pa.chunked_array(column)).combine_chunks()
+    codes = pc.dictionary_encode(whole.indices)
+    return pa.DictionaryArray.from_arrays(codes.indices, whole.dictionary.take(codes.dictionary), safe=False)
 
 
 def by_name(column: pa.ChunkedArray, value_of: Callable[[pa.Array], np.ndarray]) -> np.ndarray:

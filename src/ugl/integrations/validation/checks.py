@@ -13,6 +13,7 @@ from ugl.data.dataset import Dataset
 from ugl.integrations.validation.rules import Rule, Rules
 from ugl.runtime.database import open_database
 from ugl.schema.errors import UglError
+from ugl.schema.tables import EVENTS
 from ugl.schema.validation import Check, Validation
 
 EXAMPLES = 5
@@ -25,7 +26,7 @@ def check_dataset(dataset: Dataset, config: ValidationConfig) -> Validation:
     batches = asset.add_batch_definition_whole_dataframe("all")
     with open_database() as database:
         shards = list(map(str, dataset.log.parts))
-        database.read_parquet(shards, hive_partitioning=False).create_view("events")
+        database.read_parquet(shards, hive_partitioning=False).select(*EVENTS.names).create_view("events")
         rules = Rules(database, shards, dataset.manifest, config)
         checks = []
         for rule in chain(rules, _label_rules(dataset, rules)):

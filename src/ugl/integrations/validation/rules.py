@@ -95,7 +95,7 @@ class Rules:
     def _summed(self, query: str, keys: list[str]) -> pd.DataFrame:
         parts = []
         for shard in self.shards:
-            self.database.read_parquet(shard, hive_partitioning=False).create_view("shard")
+            self.database.read_parquet(shard, hive_partitioning=False).select(*EVENTS.names).create_view("shard")
             parts.append(self.database.sql(query).df())
         return pd.concat(parts).groupby(keys, dropna=False, as_index=False).sum()
 

@@ -1,0 +1,111 @@
+"""Event properties and item vectors are the same from every format."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from logs import HEADER, ROWS, frame, saved, text
+
+from ugl.config.inputs import InputConfig
+from ugl.data.shards.shard import decoded
+from ugl.data.tables import read_attributes, read_events
+from ugl.schema.errors import InputError
+
+WIDE = frame().assign(
+    **{
+        "Amount (EUR)": [1234.5, None, -3, 0.1, 20, 7],
+        "version": ["1.10", "1.1", "2.0.1", None, "NA", "1.1"],
+        "paid": [True, False, True, True, False, False],
+    }
+)
+PROPERTIES = {
+    "property:amount_eur": ["1234.5", None, "-3", "0.1", "20", "7"],
+    "property:paid": ["true", "false", "true", "true", "false", "false"],
+    "property:version": ["1.10", "1.1", "2.0.1", None, "NA", "1.1"],
+}
+VECTORS = [[0.5, -1.0, 2.0], None, [0.25, 1e-5, 3.0]]
+ITEMS = pd.DataFrame({"item_id": ["a", "b", "c"], "vector": VECTORS})
+
+
+def properties(source, **settings):
+    table = decoded(read_events(source, InputConfig(**settings)))
+    return {name: table[name].to_pylist() for name in table.column_names if name not in (*HEADER, "source")}
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("log.parquet", WIDE),
+        ("single.parquet", WIDE.astype({"Amount (EUR)": "float32", "version": "category"})),
+        ("log.csv", WIDE),
+        ("indexed.csv", WIDE.to_csv()),
+        ("european.csv", WIDE.to_csv(sep=";", decimal=",", index=False).replace("1234,5", "1.234,5")),
+        ("log.jsonl", WIDE.to_json(orient="records", lines=True)),
+    ],
+)
+def test_properties_are_spelt_alike(tmp_path, name, content):
+    assert properties(saved(tmp_path / name, content)) == properties(WIDE) == PROPERTIES
+
+
+def test_files_may_differ_in_their_properties_and_in_their_types(tmp_path):
+    saved(tmp_path / "a.parquet", frame(ROWS[:2]).assign(level=[1, 2]))
+    saved(tmp_path / "b.csv", frame(ROWS[2:4]).assign(level=["boss", "3"], device="pc"))
+    saved(tmp_path / "c.csv", text(ROWS[4:]))
+    assert properties(tmp_path) == {
+        "property:device": [None, None, "pc", "pc", None, None],
+        "property:level": ["1", "2", "boss", "3", None, None],
+    }
+
+
+def test_a_column_named_like_a_label_or_an_id_is_read_only_when_asked_for():
+    log = frame().assign(Churned=1, account_id="a", source="web", level=3)
+    assert list(properties(log, columns={"source": None})) == ["property:level"]
+    assert list(properties(log, properties=["churned"])) == ["property:churned"]
+    assert not properties(log, properties=[])
+
+
+def test_records_free_text_and_hundreds_of_columns_do_no_harm():
+    log = frame().assign(blob=[{"a": 1}] * 6, bytes=b"\xff", note="x" * 101, Level=1, level=1)
+    assert properties(log) == {f"property:{name}": [None] * 6 for name in ("blob", "bytes", "note")} | {
+        "property:level": ["1"] * 6
+    }
+    assert len(properties(frame().join(pd.DataFrame(np.ones((6, 300))).add_prefix("c")))) == 40
+
+
+def test_which_copy_of_an_event_stays_does_not_depend_on_the_order():
+    copies = frame(ROWS[:1] * 3).assign(event_id="e", amount=[2, None, 1])
+    assert properties(copies) == properties(copies[::-1]) == {"property:amount": ["1"]}
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("items.parquet", ITEMS),
+        ("twice.parquet", pd.concat([ITEMS, ITEMS])),
+        ("gap.parquet", ITEMS.assign(vector=[VECTORS[0], [1.0, np.nan, 2.0], VECTORS[2]])),
+        ("items.csv", ITEMS),
+        ("empty-list.csv", ITEMS.assign(vector=[VECTORS[0], [], VECTORS[2]])),
+        ("numpy.csv", ITEMS.assign(vector=[vector and np.array(vector) for vector in VECTORS])),
+        ("items.jsonl", "\n".join(map(json.dumps, ITEMS.to_dict("records")))),
+    ],
+)
+def test_a_list_of_floats_is_a_vector(tmp_path, name, content):
+    expected = pa.array(VECTORS, pa.list_(pa.float32())).to_pylist()
+    assert read_attributes(saved(tmp_path / name, content), "item_id")["vector"].to_pylist() == expected
+
+
+def test_other_lists_are_no_vectors(caplog):
+    items = ITEMS.assign(vector=[[1.5], [1.5, 2.5], None], tags=[[1, 2], [3, 4], [5, 6]], title=["[1]", "[2]", "[3]"])
+    table = read_attributes(items, "item_id")
+    assert table.schema == pa.schema({"item_id": pa.string(), "title": pa.string()})
+    assert "'vector' is not used: its lists have 1 to 2 numbers" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("vector", "cause"), [(str(np.linspace(0, 1, 2000)), "cut short"), (np.ones(5000), "the limit is 4,096")]
+)
+def test_a_vector_that_is_cut_short_or_too_long_is_refused(vector, cause):
+    with pytest.raises(InputError, match=cause):
+        read_attributes(ITEMS.assign(vector=[vector] * 3), "item_id")
