@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from ugl.config.modelling import SummaryConfig
 from ugl.data.log import Rows
-from ugl.encoding.tastes import TasteBasis
+from ugl.encoding.tastes import TasteBasis, Usage
 from ugl.encoding.vocabulary import CodedLog
 from ugl.features.bags import count_by_code, decayed_items
 from ugl.features.content import unit_rows
@@ -42,21 +42,17 @@ class Summariser:
     """One for each of `CodedLog.item_fields`."""
 
     @classmethod
-    def fit(cls, past: CodedLog, cutoff: int) -> tuple[Self, list[np.ndarray]]:
-        """With the popularity of each field's names."""
+    def fit(cls, past: CodedLog, cutoff: int) -> tuple[Self, list[Usage]]:
         log = past.log
         horizon = max((cutoff - int(np.quantile(log.ts, 0.01))) // HORIZONS_A_LOG, 1)
         everyone = log.everyone(cutoff)
         had = decayed_items(log, everyone, TASTE_HALF_LIVES[-1] * horizon)
+        first, end = log.spans(everyone)
         _, since = log.spans(Rows(everyone.user, everyone.ts - 2 * horizon))
-        lately = count_by_code(log.item, since, log.spans(everyone)[1], len(log.items))
-        ever = [had @ field for field in past.item_fields]
-        # It favours what is still in use.
-        popularity = [
-            (lately @ field).count_nonzero(0) + 0.1 * counts.count_nonzero(0)
-            for field, counts in zip(past.item_fields, ever, strict=True)
-        ]
-        return cls(horizon, list(map(TasteBasis.fit, ever, popularity))), popularity
+        earlier, lately = (count_by_code(log.item, *span, len(log.items)) for span in ((first, since), (since, end)))
+        usage = [Usage.of(earlier @ field, lately @ field) for field in past.item_fields]
+        bases = [TasteBasis.fit(had @ field, each) for field, each in zip(past.item_fields, usage, strict=True)]
+        return cls(horizon, bases), usage
 
     def __call__(self, coded: CodedLog, rows: Rows, rng: np.random.Generator | None = None) -> SummaryInput:
         """`rng` is given in training, and hides some of each row's items."""

@@ -1,7 +1,7 @@
 """What a user has had, in a few hundred numbers: decayed counts of items and their attributes, through an SVD."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sparse
@@ -15,6 +15,26 @@ MIN_USERS = 2
 # Scales that put these beside the SVD's columns.
 LENGTH_SCALE = 0.1
 HIT_SCALE = 0.15
+LASTING_SHARE = 0.5
+MIN_WEIGHT = 0.2
+
+
+class Usage(NamedTuple):
+    """Of one field's names, at the cutoff."""
+
+    popularity: np.ndarray
+    """It favours what is still in use."""
+    weight: float
+    """1 where names last. Tastes in yesterday's news say little about tomorrow, and would crowd the vector."""
+
+    @classmethod
+    def of(cls, earlier: sparse.csr_array, lately: sparse.csr_array) -> Self:
+        """Both are [users, names]."""
+        recent = lately.count_nonzero(0)
+        lasting = (recent[earlier.count_nonzero(0) > 0].sum() + 1) / (recent.sum() + 1)
+        return cls(
+            recent + 0.1 * (earlier + lately).count_nonzero(0), float(np.clip(lasting / LASTING_SHARE, MIN_WEIGHT, 1))
+        )
 
 
 @dataclass(frozen=True)
@@ -24,21 +44,23 @@ class TasteBasis:
     idf: np.ndarray  # [names]
     factors: np.ndarray  # [names, rank]
     hits: np.ndarray  # the most popular names, which also get a column each
+    weight: np.ndarray  # [1]
 
     @classmethod
-    def fit(cls, counts: sparse.csr_array, popularity: np.ndarray) -> Self:
+    def fit(cls, counts: sparse.csr_array, usage: Usage) -> Self:
         """`counts` are [users, names]."""
         users = counts.count_nonzero(0)
         idf = (np.log1p(counts.shape[0] / users.clip(1)) * (users >= MIN_USERS)).astype(np.float32)
+        weight = np.array([usage.weight], np.float32)
         if len(idf) <= RANK:
-            return cls(idf, np.eye(len(idf), dtype=np.float32), np.empty(0, np.int64))
+            return cls(idf, np.eye(len(idf), dtype=np.float32), np.empty(0, np.int64), weight)
         factors = item_factors(tf_idf(counts, idf)[0], RANK)
         factors /= np.linalg.norm(factors, axis=0) + 1e-6
-        return cls(idf, factors, np.argsort(-popularity, kind="stable")[:HITS].copy())
+        return cls(idf, factors, np.argsort(-usage.popularity, kind="stable")[:HITS].copy(), weight)
 
     def project(self, counts: sparse.csr_array) -> np.ndarray:
         directions, lengths = tf_idf(counts, self.idf)
-        return np.column_stack([directions @ self.factors, LENGTH_SCALE * np.log1p(lengths)])
+        return self.weight * np.column_stack([directions @ self.factors, LENGTH_SCALE * np.log1p(lengths)])
 
     def on_hits(self, counts: sparse.csr_array) -> np.ndarray:
-        return HIT_SCALE * np.sqrt(np.log1p(counts[:, self.hits].toarray()))
+        return self.weight * HIT_SCALE * np.sqrt(np.log1p(counts[:, self.hits].toarray()))

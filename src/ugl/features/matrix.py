@@ -18,6 +18,7 @@ from ugl.features.content import Content, ItemContent, find_content
 from ugl.features.counts import Columns, common_actions, target_counts, user_counts
 from ugl.features.examples import Examples
 from ugl.features.extras import Extra, TableName
+from ugl.features.habits import Favourites, find_favourites, pause_counts
 from ugl.features.popularity import ITEM_ID
 from ugl.features.population import Population
 from ugl.features.properties import Property, property_counts, target_property_counts
@@ -36,6 +37,8 @@ class FeatureSpec(Record):
     actions: list[str]
     levels: list[str]
     extras: list[Extra]
+    favourites: dict[str, list[str]] | None = None
+    """None in bundles of formats 1 and 2, which know no habits."""
     properties: list[Property] = Field(default_factory=list)
     content: list[Content] = Field(default_factory=list)
     population_share: float = Field(1, validation_alias=AliasChoices("population_share", "crowd_share"))
@@ -56,6 +59,7 @@ class FeatureSpec(Record):
             actions=list(common_actions(past)),
             levels=level_names(items),
             extras=extras,
+            favourites=find_favourites(past, items),
             properties=list(properties),
             content=find_content(past, items),
             population_share=population_share,
@@ -100,6 +104,7 @@ class Features:
         self.actions = dict(zip(spec.actions, positions(pa.array(spec.actions), log.actions), strict=True))
         self.targets = {"item": np.arange(len(log.items))}
         self.targets |= {f"by {name}": Level.of(items, name, log.items).of_item for name in spec.levels}
+        self.favourites = Favourites(spec.favourites or {}, items, log)
         self.content = [ItemContent(content, items, log) for content in spec.content]
 
     def __call__(self, rows: Rows, tables: dict[TableName, pa.Table]) -> Examples:
@@ -142,6 +147,8 @@ class Features:
         histories, history = rows.distinct_histories()
         properties = self.spec.properties
         of_user = chain(user_counts(log, histories, self.actions), property_counts(log, histories, properties))
+        if self.spec.favourites is not None:
+            of_user = chain(of_user, pause_counts(log, histories), self.favourites.shares(log, histories))
         columns = [(f"user/{name}", column.astype(np.float32)[history]) for name, column in of_user]
         if rows.item is None:
             return columns

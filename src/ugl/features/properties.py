@@ -147,7 +147,7 @@ def target_property_counts(log: EventLog, rows: Rows, properties: Sequence[Prope
         given = events.where(np.isfinite(values))
         values = values[np.isfinite(values)]
         yield f"item/{each.name}:sum", given.decayed(values=values)
-        yield f"item/{each.name}:latest", _mean(given, np.arcsinh(values), DAY)
+        yield f"item/{each.name}:latest", given.mean(np.arcsinh(values), DAY)
 
 
 def _of_numbers(events: Timelines, values: np.ndarray) -> Columns:
@@ -158,19 +158,13 @@ def _of_numbers(events: Timelines, values: np.ndarray) -> Columns:
     yield "a_day", given.decayed(values=values) / (active_days(given).count + 1)
     yield "share", given.count / (events.count + 1)
     compressed = np.arcsinh(values)  # or one huge amount would be all that a mean tells
-    means = {half_life: _mean(given, compressed, half_life * DAY) for half_life in (0.1, 7, np.inf)}
+    means = {half_life: given.mean(compressed, half_life * DAY) for half_life in (0.1, 7, np.inf)}
     yield from ((f"mean_{half_life}d", mean) for half_life, mean in means.items())
     yield "trend", means[7] - means[np.inf]
-    yield "spread", np.sqrt(np.maximum(_mean(given, compressed**2, np.inf) - means[np.inf] ** 2, 0)).round(5)
+    yield "spread", np.sqrt(np.maximum(given.mean(compressed**2, np.inf) - means[np.inf] ** 2, 0)).round(5)
 
 
 def _of_category(events: Timelines, codes: np.ndarray, values: list[str]) -> Columns:
     for code, value in enumerate(values):
         for half_life in (1, np.inf):
-            yield f"{value}/share_{half_life}d", _mean(events, codes == code, half_life * DAY)
-
-
-def _mean(events: Timelines, values: np.ndarray, half_life: float) -> np.ndarray:
-    """As of the latest event, so that a long absence does not decay both sums to nothing."""
-    latest = events.at_latest()
-    return latest.decayed(half_life, values) / np.where(events.count > 0, latest.decayed(half_life), np.nan)
+            yield f"{value}/share_{half_life}d", events.mean(codes == code, half_life * DAY)

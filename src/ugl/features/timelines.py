@@ -63,12 +63,6 @@ class Timelines:
         vars(other)["end"] = self.end
         return other
 
-    def at_latest(self) -> Self:
-        """The same view, with each row at the time of the latest event that it sees."""
-        other = replace(self, now=np.nan_to_num(self.back(self.clock)).astype(np.int64))
-        vars(other)["end"] = self.end
-        return other
-
     @cached_property
     def first(self) -> np.ndarray:
         return self.offsets[self.row_key]
@@ -109,6 +103,12 @@ class Timelines:
         values = np.ones(len(self.clock)) if values is None else np.asarray(values, np.float64)
         last = np.where(self.count > 0, self.end - 1, -1)
         return _decay(self.clock, self.offsets, values, float(half_life), last, self.now)
+
+    def mean(self, values: np.ndarray, half_life: float = np.inf) -> np.ndarray:
+        """Weighted as in `decayed`, but as of the latest event, so that a long absence does not leave 0 / 0."""
+        latest = replace(self, now=np.nan_to_num(self.back(self.clock)).astype(np.int64))
+        vars(latest)["end"] = self.end
+        return latest.decayed(half_life, values) / np.where(self.count > 0, latest.decayed(half_life), np.nan)
 
 
 def own_events(log: EventLog, rows: Rows) -> Timelines:

@@ -25,10 +25,10 @@ class InputScales(Scaler):
         self.register_buffer("taste_mean", torch.zeros(tastes))
         self.register_buffer("taste_spread", torch.ones(()))
 
-    def fit(self, sample: SummaryInput) -> None:
+    def fit(self, sample: SummaryInput, taste_weight: float) -> None:
         self.calibrate(sample.counts)
         self.taste_mean = sample.tastes.mean(0)
-        self.taste_spread = (sample.tastes - self.taste_mean).square().mean().sqrt().clamp(1e-3)
+        self.taste_spread = (sample.tastes - self.taste_mean).square().mean().sqrt().clamp(1e-3) / taste_weight
 
     def forward(self, raw: SummaryInput) -> SummaryInput:
         return SummaryInput(self.standard(raw.counts), (raw.tastes - self.taste_mean) / self.taste_spread)

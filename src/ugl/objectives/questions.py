@@ -5,6 +5,7 @@ import scipy.sparse as sparse
 
 from ugl.data.log import EventLog, Rows
 from ugl.encoding.summary import HORIZONS_A_LOG
+from ugl.encoding.tastes import Usage
 from ugl.encoding.vocabulary import CodedLog
 from ugl.features.bags import count_by_code
 from ugl.objectives.heads import base_rates
@@ -41,9 +42,8 @@ def draw_rows(log: EventLog, cutoff: int, horizon: int, size: int, rng: np.rando
 class Questions:
     """What the log before the cutoff says about some rows."""
 
-    def __init__(self, past: CodedLog, cutoff: int, horizon: int, rows: Rows, popularity: list[np.ndarray]) -> None:
-        """`popularity` is that of each item field's names."""
-        self.popularity = popularity
+    def __init__(self, past: CodedLog, cutoff: int, horizon: int, rows: Rows, usage: list[Usage]) -> None:
+        self.usage = usage
         self.past = past
         self.log = past.log
         self.cutoff = cutoff
@@ -92,7 +92,9 @@ class Questions:
 
         Unlike what one user went on to choose, these answers have no noise for the network to learn by heart.
         """
-        names = np.argsort(-np.concatenate(self.popularity), kind="stable")[:EASE_NAMES]
+        names = np.argsort(-np.concatenate([each.weight * each.popularity for each in self.usage]), kind="stable")[
+            :EASE_NAMES
+        ]
         of_item = sparse.hstack(self.past.item_fields, "csr")[:, names]
 
         def had(rows: Rows) -> sparse.csr_array:
@@ -115,8 +117,8 @@ class Questions:
         used = count_by_code(log.item, first, end, len(log.items))
         answers = []
         weights = []
-        for place, (field, popular) in enumerate(zip(self.past.item_fields, self.popularity, strict=True)):
+        for place, (field, (popular, weight)) in enumerate(zip(self.past.item_fields, self.usage, strict=True)):
             top = np.argsort(-popular, kind="stable")[:TARGETS_A_FIELD]
             answers.append((used @ field[:, top]).astype(bool).toarray())
-            weights.append(np.sqrt(popular[top]) / np.sqrt(popular[top]).sum() * (0.5 if place else 1))
+            weights.append(np.sqrt(popular[top]) / np.sqrt(popular[top]).sum() * weight * (0.5 if place else 1))
         return np.hstack(answers), asked[:, None], np.concatenate(weights)

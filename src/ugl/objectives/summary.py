@@ -27,19 +27,20 @@ class SummaryObjective(nn.Module):
         super().__init__()
         config = past.config.summary
         rng = np.random.default_rng(past.config.seed)
-        self.summariser, popularity = Summariser.fit(past, cutoff)
+        self.summariser, usage = Summariser.fit(past, cutoff)
         rows = draw_rows(past.log, cutoff, self.summariser.horizon, config.rows, rng)
         raw = self.summariser(past, rows, rng)
         self.batch_size = config.batch_size
         self.network = SummaryNetwork(raw.counts.shape[1], raw.tastes.shape[1], config)
-        self.network.scales.fit(SummaryInput(raw.counts[:CALIBRATION_ROWS], raw.tastes[:CALIBRATION_ROWS]))
+        of_items = max(each.weight for each in usage)
+        self.network.scales.fit(SummaryInput(raw.counts[:CALIBRATION_ROWS], raw.tastes[:CALIBRATION_ROWS]), of_items)
         for name, values in self.network.scales(raw)._asdict().items():
             self.register_buffer(name, values, persistent=False)
 
-        questions = Questions(past, cutoff, self.summariser.horizon, rows, popularity)
+        questions = Questions(past, cutoff, self.summariser.horizon, rows, usage)
         if sum(field.shape[1] for field in past.item_fields) < 2:  # there is nothing to choose between
             terms = {name: weight for name, weight in terms.items() if not name.endswith("_items")} or {"own_counts": 1}
-        self.weights = list(terms.values())
+        self.weights = [weight * (of_items if name.endswith("_items") else 1) for name, weight in terms.items()]
         self.terms = nn.ModuleList(self._head(name, questions) for name in terms)
         self.forecasts = ForecastLoss(questions, self.summariser, config.width, rng)
 

@@ -30,6 +30,7 @@ PACE = {"trees": 1, "forecast": 2}
 PATIENCE = 60
 MIN_ROUNDS = 50
 REFIT_ROUNDS = 1.15  # times those of the first fit, which had fewer rows
+OLDEST_WEIGHT = 0.3
 BLOCK_ROWS = 4096
 MANY_ROWS = 400_000
 
@@ -98,9 +99,15 @@ def _parameters(name: str, rows: int, config: Config) -> dict[str, Any]:
 
 def _binned(source: Supervised, which: np.ndarray, params: dict[str, Any]) -> lightgbm.Dataset:
     categorical = list(range(source.examples.categories.shape[1]))
-    return lightgbm.Dataset(
-        _matrix(source.examples, which), source.y[which], categorical_feature=categorical, params=params
-    )
+    matrix = _matrix(source.examples, which)
+    weights = _recency(source.examples.rows.ts[which])
+    return lightgbm.Dataset(matrix, source.y[which], weight=weights, categorical_feature=categorical, params=params)
+
+
+def _recency(ts: np.ndarray) -> np.ndarray:
+    """Behaviour drifts, so the latest rows count for more."""
+    weights = OLDEST_WEIGHT ** ((ts.max() - ts) / max(np.ptp(ts), 1))
+    return weights / weights.mean()
 
 
 def _stopped_early(
