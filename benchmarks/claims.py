@@ -18,6 +18,7 @@ from ugl.encoding.user_encoder import UserEncoder
 from ugl.evaluation.metrics import auc_or_chance
 from ugl.evaluation.side_tasks import side_task_auc
 from ugl.schema.time import micros
+from ugl.scoring.encoded import Encoded
 from ugl.scoring.networks import Fit
 from ugl.scoring.training_set import TrainingSet
 from ugl.training.pretraining import pretrain_encoder
@@ -48,7 +49,7 @@ def _pretrained(rows: TrainingSet, name: str, seed: int, **settings: Any) -> Use
 
 def _fitted(title: str, member: str, encoder: UserEncoder, rows: TrainingSet) -> tuple[Figures, np.ndarray]:
     """With the test logits. Defaults are set from the validation figures, never from the test's."""
-    fit = Fit(member, encoder, rows, rows.train)
+    fit = Fit(member, Encoded(encoder, rows.log, rows.labelled.examples), rows, rows.train)
     fit.run(valid=rows.valid)
     logits = fit.logits(rows.test)
     valid_auc = auc_or_chance(rows.y[rows.valid], fit.logits(rows.valid))

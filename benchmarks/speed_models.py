@@ -27,6 +27,7 @@ from ugl.models.devices import best_device
 from ugl.models.encoder import Encoder, TokenInput
 from ugl.pipelines.in_process import FITTING, run_in_process
 from ugl.schema.time import micros
+from ugl.scoring.encoded import Encoded
 from ugl.scoring.members import Fitted
 from ugl.scoring.networks import Fit
 from ugl.training.pretraining import pretrain_encoder
@@ -139,7 +140,9 @@ def _adfm_rates(task: Path, batch_size: int) -> tuple[float, float]:
     rates = []
 
     def fit() -> None:
-        prepared = Fit("adfm", encoder, examples, examples.before_test)
+        prepared = Fit(
+            "adfm", Encoded(encoder, examples.log, examples.labelled.examples), examples, examples.before_test
+        )
         start = time.perf_counter()
         steps = prepared.run().step
         rates.append(rows * steps / config.adfm.steps / (time.perf_counter() - start))

@@ -6,10 +6,12 @@ from datetime import timedelta
 
 import mlflow
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
-from logs import command
+from logs import command, saved
 from planted import Stages, smoke
 
 import ugl
@@ -128,6 +130,29 @@ def test_a_history_summary_is_served_and_scored_as_it_was_judged(tmp_path):
     served = [each["embedding"] for each in ugl.lookup(embedded["user_id"])]
     assert np.shape(served) == (5, 24)
     np.testing.assert_allclose(served, embedded["embedding"], atol=1e-5)
+
+
+def test_event_properties_are_read_by_every_command_and_model(tmp_path, monkeypatch):
+    config = smoke(candidates=["history-summary"], scorer={"members": ["trees"]})
+    events = LOG.events.to_pandas().assign(amount=np.arange(len(LOG.events)) % 7 / 2)
+    run(tmp_path, config, pa.table(events), LOG.labels)
+    events.rename(columns={"amount": "Amount"}).to_csv(tmp_path / "log.csv", index=False)
+    vectors = ugl.embed(tmp_path / "log.csv")
+    scores = ugl.predict(tmp_path / "log.csv", ROWS)["score"].to_numpy()
+    assert vectors != ugl.embed(events.assign(amount=9))
+    assert (scores != ugl.predict(events.assign(amount=9), ROWS)["score"].to_numpy()).any()
+    assert command("refresh", "--events", tmp_path / "log.csv").code == 0
+    assert command("refresh", "--events", saved(tmp_path / "less.csv", LOG.events.to_pandas())).refused("'amount'")
+
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", Registry().store.uri)
+    encoder, scorer = (mlflow.pyfunc.load_model(f"models:/ugl-{kind}@champion") for kind in ("encoder", "scorer"))
+    np.testing.assert_array_equal(list(encoder.predict(events)["embedding"]), vectors["embedding"].to_pylist())
+    stacked = pd.concat([events.assign(record="event"), ROWS.to_pandas().assign(record="row")])
+    np.testing.assert_array_equal(scorer.predict(stacked.fillna({"action": "", "source": ""}))["score"], scores)
+
+    (tmp_path / "plain").mkdir()
+    _, evaluation = run(tmp_path / "plain", config, LOG.events, LOG.labels)
+    assert evaluation.decision.outcome == evaluation.encoder.decision.outcome == "unusable_champion"
 
 
 def test_an_added_item_task_may_bring_the_item_table_again(two_tasks, tmp_path):

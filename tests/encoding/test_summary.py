@@ -9,8 +9,10 @@ import ugl
 from ugl.config import Config
 from ugl.data.log import EventLog, Rows
 from ugl.encoding.user_encoder import UserEncoder
+from ugl.evaluation.metrics import auc
 from ugl.evaluation.probes import Probes, effective_rank
 from ugl.features.bags import count_by_code, decayed_items
+from ugl.features.timelines import own_events
 from ugl.schema.time import DAY, instant
 
 SUMMARY = "history-summary"
@@ -56,7 +58,7 @@ def test_bags_count_each_rows_own_events():
     np.testing.assert_allclose(decayed_items(log, rows, DAY).toarray(), expected, rtol=1e-6)
 
 
-@pytest.mark.parametrize("candidate", [name for name in Config().candidates if name != "scratch"])
+@pytest.mark.parametrize("candidate", sorted({*Config().candidates, "ugl+msdp"} - {"scratch"}))
 def test_each_default_objective_beats_its_untrained_network_and_keeps_its_rank(fans, candidate):
     log, items = fans
     config = smoke(
@@ -114,6 +116,36 @@ def test_an_item_that_came_after_training_counts_through_its_attributes_or_text(
     of_known, of_new = (vectors(encoder, events(genres + 10, 70, item=item)) for item in (genres * ITEMS_A_GENRE, new))
     distances = cdist(of_new - of_new.mean(0), of_known - of_known.mean(0), "cosine")
     assert distances.argmin(1).tolist() == genres.tolist()
+
+
+def test_tastes_count_for_less_where_items_do_not_last(fans, encoder):
+    rng = np.random.default_rng(0)
+    days = rng.uniform(0, CUTOFF, 20_000)
+    story = (10 * days).astype(int) - rng.integers(10, size=len(days))
+    items = pa.table({"item_id": np.arange(-10, 800).astype(str), "section": (np.arange(810) % 5).astype(str)})
+    news = ugl.pretrain(
+        events(rng.integers(500, size=len(days)), days, item=story), SUMMARY, items=items, config=smoke()
+    )
+    assert [basis.weight.item() for basis in news.encoder.summary.summariser.bases] == pytest.approx([0.2, 1])
+    assert [basis.weight.item() for basis in encoder.summary.summariser.bases] == [1, 1]
+
+
+def test_the_forecasts_tell_who_comes_back_and_what_they_have_again():
+    """Half of the users stop, each at a time of their own. Each has one staple among their items."""
+    rng = np.random.default_rng(0)
+    user = np.arange(800).repeat(60)
+    days = rng.uniform(0, 100, len(user))
+    item = np.where(rng.random(len(user)) < 0.5, user % 50, rng.integers(250, size=len(user)))
+    is_kept = days < rng.uniform(0, 160, 800)[user]
+    log = events(user[is_kept], days[is_kept], item=item[is_kept])
+    config = smoke(summary={"width": 16, "rows": 8000, "steps": 200})
+    encoder = ugl.pretrain(log, SUMMARY, as_of=day(CUTOFF), config=config).encoder
+    indexed = EventLog.of(log)
+    earlier = Rows(indexed.user, np.full(len(indexed), at(CUTOFF)), indexed.item)[indexed.ts < at(CUTOFF)][::10]
+    coded = encoder.coded(indexed)
+    forecasts = encoder.summary.forecasts(coded, earlier, encoder.encode(coded, earlier))
+    for column, rows in ((2, Rows(earlier.user, earlier.ts)), (6, earlier)):
+        assert auc((own_events(indexed, rows).ahead(11 * DAY) > 0) * 1, forecasts[:, column]) > 0.85
 
 
 def test_a_stored_summary_gives_the_same_vectors(fans, encoder, tmp_path):

@@ -14,6 +14,7 @@ from ugl.models.adfm import Adfm, AdfmInput, Attention, Memory, top_k
 from ugl.models.devices import segments_on
 from ugl.schema.time import micros
 from ugl.scoring.batches import network_input
+from ugl.scoring.encoded import Encoded
 from ugl.scoring.explanation import kept_behaviours
 from ugl.scoring.networks import Fit
 from ugl.scoring.training_set import TrainingSet
@@ -53,7 +54,7 @@ def fitted(rows, **settings):
     } | settings
     config = smoke(adfm=settings, encoder={"width": 4, "max_tokens": 1})
     encoder = pretrain_encoder(rows.log, micros(rows.data.task.valid_start), None, config, "scratch")[0]
-    fit = Fit("adfm", encoder, rows, rows.train)
+    fit = Fit("adfm", Encoded(encoder, rows.log, rows.labelled.examples), rows, rows.train)
     progress = fit.run(valid=rows.valid)
     kept = kept_behaviours(fit.member.network, fit.coded, fit.inputs.rows[rows.valid]).to_pylist()
     assert {text.count(";") for text in kept} == {KEEP - 1}

@@ -19,6 +19,7 @@ from ray_cluster import SETTINGS, ray_cluster
 
 import ugl
 from ugl.data.examples.simulate import simulate
+from ugl.data.reading.events import log_reading
 from ugl.data.shards import partition
 from ugl.encoding.user_encoder import UserEncoder
 from ugl.lifecycle.profile import profile_table
@@ -84,6 +85,15 @@ def test_shards_features_and_vectors_equal_the_local_ones_exactly(local, on_ray,
     assert pq.read_table(tmp_path / "there" / FEATURES_FILE) == pq.read_table(tmp_path / "here" / FEATURES_FILE)
     assert pa.concat_tables(data.log.map(embed))["embedding"].to_pylist() == vectors["embedding"].to_pylist()
     assert not list(Path(cluster.env["UGL_RAY_STORAGE"]).iterdir())
+
+
+def test_files_with_other_columns_are_sharded_as_they_are_here(on_ray, tmp_path):
+    further = LOG.events[:50].append_column("shard", [np.arange(50)]).append_column("event_id", [np.arange(50)])
+    here = log_reading([LOG.events[50:], further], CONFIG.input, tmp_path / "here").log
+    expected = sorted(map(str, pa.concat_tables(here).to_pylist()))
+    on_ray()
+    there = log_reading([LOG.events[50:], further], CONFIG.input, tmp_path / "there").log
+    assert sorted(map(str, pa.concat_tables(there).to_pylist())) == expected
 
 
 def test_a_history_summary_trains_on_the_cluster_as_it_does_here(on_ray):

@@ -66,6 +66,10 @@ def test_every_member_takes_part(run):
     assert set(run.result.weights) == {"encoder", "adfm", "trees", "forecast"}
 
 
+def test_the_scorer_without_pretraining_has_the_same_members(run):
+    assert Fitted(run.blended / "ablation").result.weights.keys() == run.result.weights.keys()
+
+
 def test_the_stored_scorer_gives_the_reported_test_scores(run):
     assert run.scorer.score(run.events, run.test) == pytest.approx(run.scores[run.is_test], abs=1e-5)
 

@@ -74,7 +74,7 @@ class Scoreboard:
     def comparisons(self) -> Iterator[Comparison]:
         for question, model, against in (
             ("Did pretraining beat scratch?", self.best_pretrained, SCRATCH),
-            ("Did pretraining beat the trees?", self.best_pretrained, TREES),
+            ("Did the network beat the trees?", self.best_pretrained, TREES),
             ("Did the scorer beat the trees?", SCORER, TREES),
             ("Does pretraining help the scorer?", SCORER, WITHOUT_PRETRAINING),
         ):
@@ -83,7 +83,7 @@ class Scoreboard:
             ):
                 continue
             if gain := self.bootstrap.difference(self.scores[model], self.scores[against]):
-                subject = "The scorer" if model == SCORER else f"Pretraining ({model})"
+                subject = "The scorer" if model == SCORER else f"{'Pretraining' if against == SCRATCH else 'The network'} ({model})"
                 verb = "beat" if gain.low > 0 else "lost to" if gain.high < 0 else "is not clearly different from"
                 sentence = f"{subject} {verb} {IN_WORDS[against]}: test AUC {gain:+.4f}."
                 yield Comparison(question=question, model=model, against=against, difference=gain, sentence=sentence)

@@ -32,7 +32,7 @@ def find_favourites(past: EventLog, items: pa.Table | None) -> dict[str, list[st
     """The commonest values of the item and of each level, where there is a choice."""
     levels = {name: _level(items, name, past) for name in (ITEM_ID, *level_names(items))}
     found = {name: commonest(level.values, level.of_item[past.item], FAVOURITES) for name, level in levels.items()}
-    return {name: values for name, values in found.items() if len(values) > 1}
+    return {name: sorted(values) for name, values in found.items() if len(values) > 1}
 
 
 class Favourites:

@@ -2,23 +2,24 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol, Self
+from typing import TYPE_CHECKING, Protocol, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ugl.data.log import EventLog
 from ugl.evaluation.metrics import auc_or_chance
-from ugl.features.examples import Examples
 from ugl.schema.results import ModelResult
 from ugl.scoring.training_set import TrainingSet
+
+if TYPE_CHECKING:  # it loads torch, which the trees do not need
+    from ugl.scoring.encoded import Encoded
 
 SCORES = "scores.parquet"
 
 
 class Member(Protocol):
-    def logits(self, log: EventLog, examples: Examples) -> np.ndarray: ...
+    def logits(self, encoded: "Encoded") -> np.ndarray: ...
 
     def save(self, folder: Path) -> None: ...
 

@@ -11,7 +11,6 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from ugl.data.log import EventLog
 from ugl.encoding.user_encoder import UserEncoder
 from ugl.encoding.vocabulary import CodedLog
 from ugl.evaluation.metrics import auc_or_chance
@@ -22,6 +21,7 @@ from ugl.models.devices import best_device, device_of, in_batches, to_device
 from ugl.models.ranker import Network, Ranker, SummaryRanker
 from ugl.schema.results import ModelResult
 from ugl.scoring.batches import Batches, network_input
+from ugl.scoring.encoded import Encoded
 from ugl.scoring.members import Fitted
 from ugl.scoring.training_set import TrainingSet
 from ugl.training.distributed import train_anywhere
@@ -34,12 +34,10 @@ ROWS_AT_ONCE = 512
 @dataclass(frozen=True)
 class NeuralMember:
     name: str  # "encoder" or "adfm"
-    encoder: UserEncoder
     network: Network
 
-    def logits(self, log: EventLog, examples: Examples) -> np.ndarray:
-        coded = self.encoder.coded(log)
-        return _predict(self.network, coded, _inputs(self.name, self.encoder, coded, examples))
+    def logits(self, encoded: Encoded) -> np.ndarray:
+        return _predict(self.network, encoded.coded, encoded.inputs(self.name))
 
     def save(self, folder: Path) -> None:
         save_file(self.network.state_dict(), folder / f"member-{self.name}.safetensors")
@@ -50,17 +48,18 @@ class NeuralMember:
         network = _build(name, encoder, spec, len(weights["tabular.unit"]))
         # A part that an earlier format lacks keeps its initial zeros, which switch it off.
         network.load_state_dict(network.state_dict() | weights)
-        return cls(name, encoder, network.to(best_device()))
+        return cls(name, network.to(best_device()))
 
 
 class Fit:
     """One network on one encoder, whose config also has the network's settings."""
 
-    def __init__(self, name: str, encoder: UserEncoder, rows: TrainingSet, fitted: np.ndarray) -> None:
+    def __init__(self, name: str, encoded: Encoded, rows: TrainingSet, fitted: np.ndarray) -> None:
+        encoder = encoded.encoder
         config = encoder.info.config
         settings = config.adfm if name == "adfm" else config.finetune
-        self.coded = encoder.coded(rows.log)
-        self.inputs = _inputs(name, encoder, self.coded, rows.labelled.examples)
+        self.coded = encoded.coded
+        self.inputs = encoded.inputs(name)
         self.y = rows.y.astype(np.float32)
         self.fitted = fitted
         torch.manual_seed(config.seed)
@@ -69,7 +68,7 @@ class Fit:
         network = _build(name, encoder, rows.spec, features).to(best_device())
         sample = self.inputs[fitted[:: len(fitted) // CALIBRATION_ROWS + 1]].numbers
         network.calibrate(to_device(sample, best_device()), to_device(self.y[fitted], best_device()))
-        self.member = NeuralMember(name, encoder, network)
+        self.member = NeuralMember(name, network)
         self.batches = Batches(self.inputs.rows[fitted].distinct_histories()[1], settings.batch_size, config.seed)
         by_epochs = max(math.ceil(settings.epochs * self.batches.an_epoch), settings.steps // 5)
         steps = network.steps_for(min(settings.steps, by_epochs))
@@ -95,36 +94,24 @@ class Fit:
 
 def fit_network(
     name: str,
-    encoders: tuple[UserEncoder, UserEncoder],
+    encoded: tuple[Encoded, Encoded],
     rows: TrainingSet,
     result: ModelResult,
     out: Fitted,
     checkpoints: Path | None = None,
 ) -> None:
     """On the first encoder, validation chooses where to stop. On the second, the refit learns as much."""
-    first = Fit(name, encoders[0], rows, rows.train)
+    first = Fit(name, encoded[0], rows, rows.train)
     progress = first.run(checkpoints and checkpoints / "first", valid=rows.valid)
     valid_logits = first.logits(rows.valid)
     stop_share = progress.best_step / first.plan.steps
     del first
 
-    final = Fit(name, encoders[1], rows, rows.before_test)
+    final = Fit(name, encoded[1], rows, rows.before_test)
     final.run(checkpoints and checkpoints / "final", stop_share=stop_share)
     curves = {"train_loss": progress.loss_curve, "valid_auc": progress.valid_auc}
     result = result.model_copy(update={"curves": curves, "chosen": {"stop_share": stop_share}})
     out.write(rows, result, valid_logits, final.logits(rows.test), final.member)
-
-
-def _inputs(name: str, encoder: UserEncoder, coded: CodedLog, examples: Examples) -> Examples:
-    config = encoder.info.config
-    inputs = examples.with_counts((config.adfm if name == "adfm" else config.finetune).counts)
-    if name == "encoder" and not encoder.summary:  # it computes the Transformer's vectors itself
-        return inputs
-    vectors = encoder.encode(coded, examples.rows)
-    if not encoder.summary:
-        return inputs.with_vectors(vectors)
-    forecasts = encoder.summary.forecasts(coded, examples.rows, vectors)
-    return inputs.with_vectors(np.hstack([forecasts, vectors]) if name == "encoder" else forecasts)
 
 
 def _build(name: str, encoder: UserEncoder, spec: FeatureSpec, numbers: int) -> Network:

@@ -22,6 +22,7 @@ from ugl.features.population import PopulationState, StoredPopulation
 from ugl.models.adfm import Adfm
 from ugl.schema.errors import InputError
 from ugl.scoring.blend import Blend
+from ugl.scoring.encoded import Encoded
 from ugl.scoring.explanation import kept_behaviours
 from ugl.scoring.members import Member, probability
 from ugl.scoring.networks import NeuralMember
@@ -70,17 +71,13 @@ class Scorer:
         population = None
         encoder = replace(self.encoder, items=updated(self.encoder.items, items, "item_id"))
         users = updated(self.users, users, "user_id")
-        members = {
-            name: replace(member, encoder=encoder) if isinstance(member, NeuralMember) else member
-            for name, member in self.members.items()
-        }
         if self.state and len(rows):
             popularity = self._popularity if items is None else self._popularity_by(encoder.items)
             population = StoredPopulation(self.state, popularity, ShardedLog.of(events), self.spec.population_share)
         for which, log, part in self._parts(events, rows):
             features = Features(self.spec, log, encoder.items, population)
-            examples = features(log.rows(part), joined(part, encoder.items, users))
-            logits = {name: member.logits(log, examples) for name, member in members.items()}
+            encoded = Encoded(encoder, log, features(log.rows(part), joined(part, encoder.items, users)))
+            logits = {name: member.logits(encoded) for name, member in self.members.items()}
             scores[which] = probability(self.blend(logits))
         return scores
 

@@ -3,17 +3,19 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import lightgbm
 import numpy as np
 
 from ugl.config import Config
-from ugl.data.log import EventLog
 from ugl.features.examples import Examples
 from ugl.schema.results import ModelResult
 from ugl.scoring.members import Fitted
 from ugl.scoring.training_set import Supervised, TrainingSet
+
+if TYPE_CHECKING:  # it loads torch, which the trees do not need
+    from ugl.scoring.encoded import Encoded
 
 SHARED = {
     "objective": "binary", "metric": "auc", "feature_fraction": 0.3, "bagging_fraction": 0.7, "bagging_freq": 1,
@@ -50,8 +52,8 @@ class Forest:
     name: str  # "trees" or "forecast"
     boosters: list[lightgbm.Booster]
 
-    def logits(self, log: EventLog, examples: Examples) -> np.ndarray:
-        return _logits(self.boosters, _matrix(examples, np.arange(len(examples))))
+    def logits(self, encoded: "Encoded") -> np.ndarray:
+        return _logits(self.boosters, _matrix(encoded.examples, np.arange(len(encoded.examples))))
 
     def save(self, folder: Path) -> None:
         models = [booster.model_to_string() for booster in self.boosters]

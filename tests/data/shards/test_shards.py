@@ -176,3 +176,13 @@ def test_shards_whose_users_all_come_later_do_no_harm(champion, small_pieces, tm
     pieces = results(tmp_path / "pieces")
     assert pieces[:2] == whole[:2] and pieces[2]["user_id"] == whole[2]["user_id"]
     np.testing.assert_allclose(pieces[2]["embedding"].to_pylist(), whole[2]["embedding"].to_pylist(), atol=1e-5)
+
+
+def test_a_property_of_a_few_users_is_in_every_shard(small_pieces, tmp_path):
+    events = LOG.events.sort_by("user_id")
+    pq.write_table(events[:20].append_column("amount", [np.arange(20)]), tmp_path / "a.parquet")
+    pq.write_table(events[20:], tmp_path / "b.parquet")
+    whole = read_events(tmp_path)
+    small_pieces()
+    with open_log(tmp_path) as log:
+        assert len(log.parts) > 3 and rows_of(pa.concat_tables(log)) == rows_of(whole)
