@@ -23,9 +23,7 @@ def default_run(task: Path, seed: int, scratch: Path) -> Figures:
     result = ugl.run(**task_files(task), config={"seed": seed})
     models = (result.scorer, *result.models, *result.candidates)
     aucs = {"the winner" if m.name == result.winner else m.name: m.test_auc for m in models if m.test_auc}
-    probes = result.encoder.evaluation.probes
-    frozen = {f"frozen: {'the winner' if m.name == result.winner else m.name}": m.auc for m in probes}
-    return aucs | frozen | {f"{result.winner} won": 1, "minutes": (time.perf_counter() - start) / 60}
+    return aucs | {"minutes": (time.perf_counter() - start) / 60}
 
 
 def added_task(task: Path, seed: int, scratch: Path) -> Figures:

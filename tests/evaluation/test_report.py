@@ -85,7 +85,7 @@ def test_figures_come_from_the_test_rows_and_the_comparisons_follow_them(home, t
     assert evaluation.decision.outcome == "first" and evaluation.scorer.test_user_auc > 0.8
     assert [comparison.sentence.partition(":")[0] for comparison in evaluation.comparisons] == [
         "Pretraining (ugl) beat the same network from scratch",
-        "Pretraining (ugl) is not clearly different from counts + LightGBM",
+        "The network (ugl) is not clearly different from counts + LightGBM",
         "The scorer beat counts + LightGBM",
         "The scorer beat itself without pretraining",
     ]

@@ -83,7 +83,11 @@ class Scoreboard:
             ):
                 continue
             if gain := self.bootstrap.difference(self.scores[model], self.scores[against]):
-                subject = "The scorer" if model == SCORER else f"{'Pretraining' if against == SCRATCH else 'The network'} ({model})"
+                subject = (
+                    "The scorer"
+                    if model == SCORER
+                    else f"{'Pretraining' if against == SCRATCH else 'The network'} ({model})"
+                )
                 verb = "beat" if gain.low > 0 else "lost to" if gain.high < 0 else "is not clearly different from"
                 sentence = f"{subject} {verb} {IN_WORDS[against]}: test AUC {gain:+.4f}."
                 yield Comparison(question=question, model=model, against=against, difference=gain, sentence=sentence)

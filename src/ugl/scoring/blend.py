@@ -8,7 +8,9 @@ from scipy.optimize import minimize
 
 from ugl.schema.results import Record
 
-PRIOR_SPREAD = 0.1  # how far a weight is expected to be from an equal share
+# The shares that members are expected to have, and how far from them a weight may well be.
+PRIOR_SHARES = {"encoder": 1, "adfm": 1, "trees": 2, "forecast": 1.5}
+PRIOR_SPREAD = 0.2
 
 
 class Blend(Record):
@@ -19,18 +21,19 @@ class Blend(Record):
 
     @classmethod
     def fit(cls, logits: Mapping[str, np.ndarray], y: np.ndarray) -> Self:
-        """Logistic regression with no negative weight, pulled toward equal shares as far as rows are few."""
+        """Logistic regression with no negative weight, pulled toward the usual shares as far as rows are few."""
         x = np.column_stack([*logits.values(), np.ones(len(y))])
-        equal = np.r_[np.full(len(logits), 1 / len(logits)), 0]
+        shares = np.array([PRIOR_SHARES[name] for name in logits])
+        usual = np.r_[shares / shares.sum(), 0]
         stiffness = np.r_[np.full(len(logits), PRIOR_SPREAD**-2), 1]
 
         def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
             z = x @ weights
-            pull = stiffness * (weights - equal)
-            total = (np.logaddexp(0, z) - y * z).sum() + pull @ (weights - equal) / 2
+            pull = stiffness * (weights - usual)
+            total = (np.logaddexp(0, z) - y * z).sum() + pull @ (weights - usual) / 2
             return total, x.T @ (np.exp(-np.logaddexp(0, -z)) - y) + pull
 
-        *weights, intercept = minimize(loss, equal, jac=True, bounds=[(0, None)] * len(logits) + [(None, None)]).x
+        *weights, intercept = minimize(loss, usual, jac=True, bounds=[(0, None)] * len(logits) + [(None, None)]).x
         return cls(weights=dict(zip(logits, weights, strict=True)), intercept=intercept)
 
     def __call__(self, logits: Mapping[str, np.ndarray]) -> np.ndarray:
