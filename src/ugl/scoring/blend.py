@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from ugl.schema.results import Record
 
 # The shares that members are expected to have, and how far from them a weight may well be.
-PRIOR_SHARES = {"encoder": 1, "adfm": 1, "trees": 2, "forecast": 1.5}
+PRIOR_SHARES = {"trees": 2, "forecast": 1.5}  # a network has 1
 PRIOR_SPREAD = 0.2
 
 
@@ -23,7 +23,7 @@ class Blend(Record):
     def fit(cls, logits: Mapping[str, np.ndarray], y: np.ndarray) -> Self:
         """Logistic regression with no negative weight, pulled toward the usual shares as far as rows are few."""
         x = np.column_stack([*logits.values(), np.ones(len(y))])
-        shares = np.array([PRIOR_SHARES[name] for name in logits])
+        shares = np.array([PRIOR_SHARES.get(name, 1) for name in logits])
         usual = np.r_[shares / shares.sum(), 0]
         stiffness = np.r_[np.full(len(logits), PRIOR_SPREAD**-2), 1]
 
