@@ -89,6 +89,6 @@ def test_a_property_that_is_gone_or_no_longer_numbers_is_refused():
     log = events(1, np.arange(20))
     with pytest.raises(InputError, match="'amount', which the events lack"):
         AMOUNT.read(indexed(log))
-    with pytest.raises(InputError, match=r"held numbers in training.*'\$5'"):
-        AMOUNT.read(indexed(log, amount=["$5"] * 20))
+    with pytest.raises(InputError, match=r"held numbers in training.*'5 kg'"):
+        AMOUNT.read(indexed(log, amount=["5 kg"] * 20))
     assert not len(AMOUNT.read(indexed(log[:0])))

@@ -36,14 +36,7 @@ def is_collapsed(effective_rank: float | None) -> bool:
 
 def decide_encoder(new: NewEncoder, champion: ChampionEncoder | None, config: PromotionConfig) -> Decision:
     outcome, reason = _judge(new, champion, config.encoder_gain)
-    promote = outcome in PROMOTING
-    return Decision(
-        outcome=outcome,
-        promote=promote,
-        sentence=f"Encoder {'promoted' if promote else 'not promoted'}: {reason}",
-        champion=champion.version if champion else None,
-        difference=champion.difference if champion else None,
-    )
+    return Decision.of(outcome, outcome in PROMOTING, "Encoder", reason, champion)
 
 
 def _judge(new: NewEncoder, champion: ChampionEncoder | None, least_gain: float) -> tuple[Outcome, str]:

@@ -26,14 +26,7 @@ class Champion:
 def decide(auc: Interval | None, task: Task, champion: Champion | None, config: PromotionConfig) -> Decision:
     """`auc` is the new scorer's, on the test rows."""
     outcome, reason = _judge(auc, task, champion, config.margin)
-    promote = outcome in PROMOTING
-    return Decision(
-        outcome=outcome,
-        promote=promote,
-        sentence=f"{'Promoted' if promote else 'Not promoted'}: {reason}",
-        champion=champion.version if champion else None,
-        difference=champion.difference if champion else None,
-    )
+    return Decision.of(outcome, outcome in PROMOTING, "", reason, champion)
 
 
 def _judge(auc: Interval | None, task: Task, champion: Champion | None, margin: float) -> tuple[Outcome, str]:

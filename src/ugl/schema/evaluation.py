@@ -1,7 +1,7 @@
 """What the evaluate and register stages conclude."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field
 
@@ -74,6 +74,13 @@ class Decision(BaseModel):
     champion: int | None = None
     # The new model's AUC less the champion's, where the two were compared.
     difference: Interval | None = None
+
+    @classmethod
+    def of(cls, outcome: Outcome, promote: bool, subject: str, reason: str, champion: Any) -> Self:
+        """`champion` is None, or has a `version` and a `difference`."""
+        verdict = f"{subject} {'promoted' if promote else 'not promoted'}".strip().capitalize()
+        met = {"champion": champion.version, "difference": champion.difference} if champion else {}
+        return cls(outcome=outcome, promote=promote, sentence=f"{verdict}: {reason}", **met)
 
 
 class ProbeMetrics(BaseModel):

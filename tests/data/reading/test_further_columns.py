@@ -42,11 +42,18 @@ def properties(source, **settings):
         ("log.csv", WIDE),
         ("indexed.csv", WIDE.to_csv()),
         ("european.csv", WIDE.to_csv(sep=";", decimal=",", index=False).replace("1234,5", "1.234,5")),
+        ("shop.csv", WIDE.assign(**{"Amount (EUR)": ["€1,234.5", None, "(€3.00)", "0.1 €", "\uff12\uff10", "7"]})),
+        ("ledger.csv", WIDE.assign(**{"Amount (EUR)": ["1 234,5", None, "3,00-", "0,1", "20", "7,0"]})),
         ("log.jsonl", WIDE.to_json(orient="records", lines=True)),
     ],
 )
 def test_properties_are_spelt_alike(tmp_path, name, content):
     assert properties(saved(tmp_path / name, content)) == properties(WIDE) == PROPERTIES
+
+
+def test_a_stray_cell_does_not_hide_the_numbers_around_it():
+    log = frame().assign(amount=["1,5", "oops", "-", "2", "$", "3,25"])
+    assert properties(log) == {"property:amount": ["1.5", "oops", "-", "2", "$", "3.25"]}
 
 
 def test_files_may_differ_in_their_properties_and_in_their_types(tmp_path):

@@ -115,12 +115,19 @@ def parse_property(column: pa.ChunkedArray) -> pa.DictionaryArray:
     except pa.ArrowException:  # lists, records and bytes
         return pa.nulls(len(column), CODED_TEXT)
     text = _only(text, pc.less_equal(pc.binary_length(text), limits.PROPERTY_BYTES))
-    given = _given(text)
-    if _all_match(numbers := _plain_numbers(given), NUMBER):
-        text = pc.coalesce(numbers, text)
+    text = pc.coalesce(_amounts(text), text)
     text = pc.replace_substring_regex(text, r"^(-?\d+)\.0+$", r"\1")
     text = pc.if_else(pc.is_in(text, pa.array(["True", "TRUE", "False", "FALSE"])), pc.utf8_lower(text), text)
     return text.dictionary_encode().take(encoded.indices)
+
+
+def _amounts(text: pa.Array) -> pa.Array:
+    """The cells that accountants and shops write for numbers, such as `($1,234.50)`, as plain ones. Others are null."""
+    if matching(text, NUMBER).null_count == text.null_count:
+        return text
+    bare = pc.replace_substring_regex(pc.utf8_normalize(text, "NFKC"), r"\pZ*\p{Sc}\pZ*", "")
+    signed = pc.replace_substring_regex(bare, r"^\((.*)\)$|^(.*)-$", r"-\1\2")
+    return matching(_plain_numbers(matching(signed, r"^[-+\x{2212}]?\d[\d.,'\pZ]*$")), NUMBER)
 
 
 def _given(text: Column) -> Column:
