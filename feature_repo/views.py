@@ -12,20 +12,10 @@ from feast.data_format import ParquetFormat
 from feast.data_source import DataSource
 from feast.types import Array, FeastType, Float32, Float64, Int64, String, UnixTimestamp
 
-from ugl.schema.errors import InputError
-from ugl.schema.profile import PROFILE_FIELDS
-from ugl.schema.tables import TIME
+from ugl.feature_repo.fields import FIELDS, FORMAT_TAG, FORMAT_VERSION, KEY, TIME_FIELD, check_format
+from ugl.schema.tables import TIME, VECTOR
 
 STABLE_SERVICE = "user_profile"
-KEY = "user_id"
-TIME_FIELD = "event_timestamp"
-VECTOR = pa.list_(pa.float32())
-FIELDS: dict[str, tuple[pa.DataType, str]] = {
-    "as_of": (TIME, "Only events before this time were used"),
-    "encoder_version": (pa.int64(), "The version of ugl-encoder in MLflow. Never mix vectors of two versions"),
-    "embedding": (VECTOR, "The user's vector. Null for times before the encoder's training cutoff"),
-    **PROFILE_FIELDS,
-}
 _FEAST_TYPES: dict[pa.DataType, FeastType] = {
     TIME: UnixTimestamp,
     VECTOR: Array(Float32),
@@ -33,9 +23,6 @@ _FEAST_TYPES: dict[pa.DataType, FeastType] = {
     pa.float64(): Float64,
     pa.string(): String,
 }
-# Marks an object as ugl's.
-FORMAT_TAG = "ugl_format"
-FORMAT_VERSION = 1
 
 
 def user_entity() -> Entity:
@@ -102,8 +89,3 @@ def is_ours(published: FeatureView | FeatureService | DataSource) -> bool:
     if FORMAT_TAG in published.tags:
         check_format(int(published.tags[FORMAT_TAG]), f"{published.name} in Feast's registry")
     return FORMAT_TAG in published.tags
-
-
-def check_format(found: int, what: str) -> None:
-    if found > FORMAT_VERSION:
-        raise InputError(f"{what} has format version {found}, and this ugl reads {FORMAT_VERSION}. Upgrade ugl.")

@@ -141,6 +141,9 @@ def test_event_properties_are_read_by_every_command_and_model(tmp_path, monkeypa
     scores = ugl.predict(tmp_path / "log.csv", ROWS)["score"].to_numpy()
     assert vectors != ugl.embed(events.assign(amount=9))
     assert (scores != ugl.predict(events.assign(amount=9), ROWS)["score"].to_numpy()).any()
+    for amounts, cause in ((None, "0 events have a number"), (100 * events["amount"], "usual size")):
+        with pytest.raises(ugl.InputError, match=cause):
+            ugl.predict(events.assign(amount=amounts), ROWS)
     assert command("refresh", "--events", tmp_path / "log.csv").code == 0
     assert command("refresh", "--events", saved(tmp_path / "less.csv", LOG.events.to_pandas())).refused("'amount'")
 
@@ -150,7 +153,14 @@ def test_event_properties_are_read_by_every_command_and_model(tmp_path, monkeypa
     stacked = pd.concat([events.assign(record="event"), ROWS.to_pandas().assign(record="row")])
     np.testing.assert_array_equal(scorer.predict(stacked.fillna({"action": "", "source": ""}))["score"], scores)
 
-    (tmp_path / "plain").mkdir()
+    with pytest.raises(ugl.InputError, match="no column 'amuont'"):
+        ugl.validate(events, config={"input": {"properties": ["amuont"]}})
+    narrow = smoke(candidates=["history-summary"], scorer={"members": ["trees"]}, input={"properties": []})
+    _, evaluation = run(tmp_path / "narrow", narrow, pa.table(events), LOG.labels)
+    assert evaluation.decision.difference and evaluation.encoder.decision.difference
+    ugl.promote(2)
+    assert ugl.refresh(LOG.events).served
+    ugl.promote(1)
     _, evaluation = run(tmp_path / "plain", config, LOG.events, LOG.labels)
     assert evaluation.decision.outcome == evaluation.encoder.decision.outcome == "unusable_champion"
 

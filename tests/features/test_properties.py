@@ -82,7 +82,7 @@ def test_a_users_state_on_the_day_of_the_export_is_left_out(players):
     )
     found, [note] = find_properties(log.before(int(at(90))))
     assert not found and note.count("foretells their later events") == 3
-    assert len(find_properties(log, are_chosen=True)[0]) == 3
+    assert len(find_properties(log, ["Total Sessions", "days_idle", "status"])[0]) == 3
 
 
 def test_a_property_that_is_gone_or_no_longer_numbers_is_refused():
@@ -92,3 +92,13 @@ def test_a_property_that_is_gone_or_no_longer_numbers_is_refused():
     with pytest.raises(InputError, match=r"held numbers in training.*'5 kg'"):
         AMOUNT.read(indexed(log, amount=["5 kg"] * 20))
     assert not len(AMOUNT.read(indexed(log[:0])))
+
+
+def test_a_comma_that_could_mean_two_things_is_refused():
+    with pytest.raises(InputError, match="could be a decimal one"):
+        AMOUNT.read(indexed(events([1], 0), amount=["1,234"]))
+
+
+def test_a_category_matches_in_any_case_and_without_its_leading_zeros():
+    place = Property(name="place", values=["ios", "1234"])
+    assert place.read(indexed(events(1, range(4)), place=["iOS", "01234", "1234", "tv"])).tolist() == [0, 1, 1, -1]

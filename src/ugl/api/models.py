@@ -10,8 +10,12 @@ import pyarrow.compute as pc
 
 from ugl.config.inputs import InputConfig
 from ugl.config.loading import ConfigSource, load_config
+from ugl.data.stored import stored_schema
 from ugl.data.tables import TableSource, default_as_of, open_log, parse_time, read_attributes, read_rows
 from ugl.encoding.bundle import BundleInfo
+from ugl.encoding.vocabulary import Vocabulary
+from ugl.evaluation.fitness import check_log, check_rows
+from ugl.features.matrix import FeatureSpec
 from ugl.integrations.mlflow.registry import Registry
 from ugl.integrations.mlflow.ui import serve_ui
 from ugl.schema.models import ENCODER
@@ -34,6 +38,7 @@ def embed(
     reading = _input_config(bundle, config)
     moment = None if as_of is None else parse_time(as_of, reading)
     with open_log(events, reading) as log:
+        check_log(log, Vocabulary.read(bundle))
         from ugl.encoding.user_encoder import UserEncoder  # torch loads only once the input is known to be good
 
         return pa.concat_tables(log.map(partial(UserEncoder.load(bundle).embed, as_of=moment or default_as_of(log))))
@@ -59,9 +64,15 @@ def predict(
     bundle = registry.bundle(registry.scorer(task), version)
     reading = _input_config(bundle, config)
     table = read_rows(rows, reading)
-    item_table = None if items is None else read_attributes(items, "item_id", reading)
-    user_table = None if users is None else read_attributes(users, "user_id", reading)
+    item_table = (
+        None if items is None else read_attributes(items, "item_id", reading, stored_schema(bundle / "items.parquet"))
+    )
+    user_table = (
+        None if users is None else read_attributes(users, "user_id", reading, stored_schema(bundle / "users.parquet"))
+    )
     with open_log(events, reading) as log:
+        check_log(log, Vocabulary.read(bundle), FeatureSpec.read(bundle).properties)
+        check_rows(log, table, parse_time(reading.as_of, reading) if reading.as_of else None)
         from ugl.scoring.scorer import Scorer
 
         scorer = Scorer.load(bundle)
@@ -83,7 +94,7 @@ def ui(port: int = 5000) -> None:
 def _input_config(bundle: Path, config: ConfigSource) -> InputConfig:
     """Files are read as the model's training files were, unless a config says otherwise."""
     info = BundleInfo.read(bundle)
-    return (info.config if config is None else load_config(config)).input.with_properties(info.properties)
+    return load_config(config).input.over(info.config.input).with_properties(info.properties)
 
 
 def _make_room(table: pa.Table, name: str) -> pa.Table:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from ugl.config.loading import ConfigSource, load_config
 from ugl.pipelines import runs
+from ugl.runtime.home import require_home
 from ugl.schema.errors import InputError
 from ugl.schema.evaluation import Evaluation, Registration
 from ugl.schema.models import parse_encoder
@@ -109,6 +110,7 @@ def refresh(
 ) -> Refresh:
     """Serves new features and vectors from the champion."""
     settings = load_config(config)
+    require_home()
     with runs.new_run("refresh") as folder:
         files = _event_files(events, folder)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
+from ugl.runtime.home import require_home
 from ugl.schema.errors import InputError
 from ugl.schema.models import ENCODER
 
@@ -34,8 +35,9 @@ def history(
     from ugl.config.loading import load_config
     from ugl.data.tables import read_rows
     from ugl.integrations.feast.reads import join_history
+    from ugl.integrations.trained_input import trained_input
 
-    return join_history(read_rows(rows, load_config(config).input), version)
+    return join_history(read_rows(rows, load_config(config).input.over(trained_input(version))), version)
 
 
 def promote(version: int, task: str | None = None) -> "Publication":
@@ -45,6 +47,7 @@ def promote(version: int, task: str | None = None) -> "Publication":
     """
     from ugl.integrations.champions import changing_champions
 
+    require_home()
     with changing_champions() as champions:
         registry = champions.registry
         versions = (
@@ -61,6 +64,7 @@ def rollback(task: str | None = None) -> "Publication":
     """
     from ugl.integrations.champions import changing_champions
 
+    require_home()
     with changing_champions() as champions:
         return champions.publication(champions.roll_back(None if task is None else champions.registry.scorer(task)))
 
@@ -76,11 +80,21 @@ def erase(users: Users) -> dict[str, bool]:
     """Removes users from the online store and every snapshot, for good. Says of each whether anything was stored."""
     from ugl.integrations.feast.publisher import publishing
 
+    require_home()
     if not (ids := _as_text(users)):
         raise InputError("Name at least one user to erase.")
     with publishing() as publisher:
         found = publisher.erase(ids)
     return {user: user in found for user in ids}
+
+
+def listed_users(table: "TableSource") -> list[str]:
+    """The users in a table to erase, by the column that training used."""
+    from ugl.data.tables import read_user_ids
+    from ugl.integrations.trained_input import trained_input
+
+    require_home()
+    return read_user_ids(table, trained_input())
 
 
 def _as_text(users: Users) -> list[str]:

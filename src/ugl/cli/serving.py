@@ -75,9 +75,9 @@ def _history(arguments: argparse.Namespace) -> None:
 
 
 def _erase(arguments: argparse.Namespace) -> None:
-    from ugl.data.tables import read_attributes
+    from ugl.api.serving import listed_users
 
-    listed = read_attributes(arguments.file, "user_id")["user_id"].to_pylist() if arguments.file else []
+    listed = listed_users(arguments.file) if arguments.file else []
     stored = ugl.erase(arguments.users + listed)
     print(f"Erased {sum(stored.values()):,} of {len(stored):,} users; all are kept out of later publishes.")
     if unknown := [user for user, found in stored.items() if not found]:

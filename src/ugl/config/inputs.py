@@ -79,6 +79,26 @@ class InputConfig(FileFormat):
     max_bad_share: Share = 0.02
     """The share of a table's rows that may be set aside before reading stops."""
 
+    def of_rows(self) -> FileFormat:
+        """How a table of users and times is read: as the labels were, or else as the log's one entry was."""
+        entry = self.labels or (self.events[0] if len(self.events) == 1 else None)
+        shared = self.model_dump(include=set(FileFormat.model_fields))
+        own = entry.model_dump(include=set(FileFormat.model_fields), exclude_none=True) if entry else {}
+        return FileFormat(**shared | own | {"columns": self.columns | own.get("columns", {})})
+
+    def over(self, trained: "InputConfig") -> Self:
+        """With the settings of training for all that this one leaves unset."""
+        given = {name: getattr(self, name) for name in self.model_fields_set}
+        # What this one says of all files also beats what training said of one.
+        overruled = dict.fromkeys(given.keys() & FileFormat.model_fields.keys())
+
+        def entry(file: InputFile) -> InputFile:
+            return file.model_copy(update=overruled | {"columns": file.columns | self.columns})
+
+        entries = {name: (file := getattr(trained, name)) and entry(file) for name in ("labels", "items", "users")}
+        inherited = dict(trained) | entries | {"events": tuple(map(entry, trained.events))}
+        return self.model_copy(update=inherited | given | {"columns": trained.columns | self.columns})
+
     def with_properties(self, names: Iterable[str]) -> Self:
         return self.model_copy(update={"properties": tuple(names)})
 

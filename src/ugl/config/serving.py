@@ -16,5 +16,7 @@ class ServingConfig(Settings):
     """How many of the latest champions stay online under their pinned names, the present one included."""
     grace_minutes: NonNegativeFloat = 15
     """How long replaced values stay for readers with a cached registry. Feast caches it for 10 minutes by default."""
-    min_user_share: Annotated[float, Field(ge=0, le=1)] = 0.5
-    """A refresh that would serve less than this share of today's user count is refused as a partial log."""
+    min_user_share: Annotated[float, Field(ge=0, le=1)] = 0.95
+    """The share of the served users that a log must still have, with their history. 0 accepts any log."""
+    retention_days: Annotated[PositiveFloat, Field(le=36_500)] | None = None
+    """Events older than this may be missing from a log."""

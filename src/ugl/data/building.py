@@ -1,7 +1,8 @@
 """From the sources to a dataset that no later stage has to doubt: one as-of time, and each task's split labels."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,8 +18,10 @@ from ugl.data.fingerprint import fingerprint
 from ugl.data.output import write_table
 from ugl.data.reading.attributes import attribute_reading, label_reading
 from ugl.data.reading.bad_rows import LATE, Reading, listed
+from ugl.data.reading.columns import snake_case
 from ugl.data.reading.events import log_reading
 from ugl.data.shards.shard import read_shard, write_shard
+from ugl.data.shards.sharded_log import ShardedLog
 from ugl.data.sources import Sources
 from ugl.data.span import default_as_of, log_start
 from ugl.data.stored import load_table
@@ -26,19 +29,42 @@ from ugl.data.tables import parse_time
 from ugl.data.tasks.clock import Clock, Period
 from ugl.data.tasks.derived import Labelled
 from ugl.data.tasks.labelling import after_encoder, label_task, side_tasks
+from ugl.runtime.spelling import listing
 from ugl.schema.errors import InputError
-from ugl.schema.results import SIMULATED, EncoderReference, Manifest, TaskSplit
+from ugl.schema.results import SIMULATED, EncoderReference, Manifest, Task, TaskSplit
 from ugl.schema.tables import LABEL_COLUMNS, ONLY_ACTION, ONLY_ITEM, SPLITS, VECTOR
 
 KINDS = {pa.string(): "text", VECTOR: "vector"}
 
 
-def build_dataset(given: Sources, config: Config, dataset: Dataset, encoder: EncoderReference | None = None) -> None:
+class Served(NamedTuple):
+    """Of the champions: each task keeps its horizon, and their properties are read so that they can be compared."""
+
+    tasks: Mapping[str, Task]
+    properties: Sequence[str]
+
+
+NOTHING_SERVED = Served({}, ())
+
+
+def build_dataset(
+    given: Sources,
+    config: Config,
+    dataset: Dataset,
+    encoder: EncoderReference | None = None,
+    served: Served = NOTHING_SERVED,
+) -> None:
     """With an `encoder`, its bundle is already in the dataset."""
     dataset.folder.mkdir(parents=True, exist_ok=True)
     if not given.events:
         given, config = given.simulated(config)
-    reading = log_reading(given.events, config.input, dataset.log_folder)
+    listed_properties = config.input.properties
+    settings = (
+        config.input
+        if listed_properties is None
+        else config.input.with_properties([*listed_properties, *served.properties])
+    )
+    reading = log_reading(given.events, settings, dataset.log_folder)
     as_of, late, notes = _cut_at_as_of(dataset, config.input)
     events = dataset.log
     readings, label_share = _read_other_tables(given, as_of, config)
@@ -47,13 +73,15 @@ def build_dataset(given: Sources, config: Config, dataset: Dataset, encoder: Enc
     rows_set_aside = _list_bad_rows({"events": bad_events} | readings, dataset, notes)
     names = {column: events.names(column) for column in ("action", "item_id")}
     notes += _columns_used(names, tables)
+    notes += _properties_read(events, [*(listed_properties or ()), *(encoder.properties if encoder else ())])
     if encoder and (known_items := load_table(dataset.encoder_folder / "items.parquet")) is not None:
         tables["items"] = updated(known_items, tables.get("items"), "item_id")
 
     period = Period(log_start(events), as_of)
     tasks = {}
     for name in given.labels:
-        labelled = label_task(events, tables.pop(_labels_title(name, given), None), period, config.for_task(name))
+        labels_given = tables.pop(_labels_title(name, given), None)
+        labelled = label_task(events, labels_given, period, config.for_task(name), served.tasks.get(name))
         if is_simulated(names["item_id"], names["action"]):
             labelled.task.name = f"{SIMULATED}_{labelled.task.name}"
         tasks[name] = after_encoder(labelled, name, encoder) if encoder else labelled
@@ -147,3 +175,13 @@ def _columns_used(names: dict[str, list[str]], tables: dict[str, pa.Table]) -> I
         extra = [field for field in table.schema if field.name not in LABEL_COLUMNS]
         if kinds := [f"{field.name} ({KINDS.get(field.type, 'number')})" for field in extra]:
             yield f"Features in the {name}: {', '.join(kinds[:20])}{', ...' if len(kinds) > 20 else ''}."
+
+
+def _properties_read(events: ShardedLog, needed: Sequence[str]) -> list[str]:
+    found = events.properties
+    if absent := [name for name in needed if snake_case(name) not in found]:
+        raise InputError(
+            f"The events have no column {listing(absent)}, which input.properties or the encoder asks for. "
+            "Check its spelling, or add it."
+        )
+    return [f"Further columns of the events, which may serve as properties: {', '.join(found)}."] if found else []

@@ -11,13 +11,23 @@ from ugl.schema.errors import InputError
 from ugl.schema.time import DAY, EPOCH
 
 MIN_GAP_DAYS = 30
+RECENT_DAYS = 14
+MAX_STRAGGLERS = 1_000
+MIN_EXPECTED_EVENTS = 30  # in a gap, for its being empty to be no chance
 
 
 def default_as_of(events: Events) -> datetime:
     """The first whole second after the last plausible event."""
     days, counts, latest = _by_day(events)
-    last = latest[days.searchsorted(_last_plausible(days, counts))]
+    kept = days <= _last_plausible(days, counts)
+    last = latest[_before_stragglers(days[kept], counts[kept])]
     return EPOCH + timedelta(seconds=int(last) // 1_000_000 + 1)
+
+
+def longest_recent_gap(events: Events) -> timedelta:
+    """Between days with events, near the log's end."""
+    days, counts, _ = _by_day(events)
+    return timedelta(days=int(np.diff(days[days <= _last_plausible(days, counts)][-RECENT_DAYS:]).max(initial=0)))
 
 
 def log_start(events: Events) -> datetime:
@@ -42,6 +52,19 @@ def _by_day(events: Events) -> list[np.ndarray]:
     parts = [summed(pa.table({"day": pc.divide(ts, DAY), "events": ts, "ts": ts}), "count") for ts in times]
     days = summed(pa.concat_tables(parts), "sum").sort_by("day")
     return [np.asarray(days[name]) for name in ("day", "events", "ts")]
+
+
+def _before_stragglers(days: np.ndarray, counts: np.ndarray) -> int:
+    """The place of a busy log's last day, where a few events follow it after days with none."""
+    later = counts.sum() - counts.cumsum()
+    empty = np.diff(days) - 1
+    for place in np.flatnonzero((empty > 0) & (later[:-1] <= MAX_STRAGGLERS)).tolist():
+        lately = slice(max(place - RECENT_DAYS, 0), place)
+        usual = np.median(counts[lately]) if place else 0
+        is_unusual = empty[place] > 3 * empty[lately].max(initial=0) and empty[place] * usual >= MIN_EXPECTED_EVENTS
+        if is_unusual and later[place] <= max(usual / 10, 2):
+            return place
+    return len(days) - 1
 
 
 def _last_plausible(days: np.ndarray, counts: np.ndarray) -> int:

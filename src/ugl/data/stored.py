@@ -13,3 +13,7 @@ def save_table(table: pa.Table | None, path: Path) -> None:
 
 def load_table(path: Path) -> pa.Table | None:
     return pq.ParquetFile(path).read() if path.exists() else None
+
+
+def stored_schema(path: Path) -> pa.Schema | None:
+    return pq.read_schema(path) if path.exists() else None

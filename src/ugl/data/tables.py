@@ -13,7 +13,7 @@ from ugl.config.inputs import InputConfig
 from ugl.data.output import write_table
 from ugl.data.reading.attributes import Key, attribute_reading
 from ugl.data.reading.bad_rows import Reading
-from ugl.data.reading.columns import EVENT_LAYOUT, ROW_LAYOUT
+from ugl.data.reading.columns import EVENT_LAYOUT, ROW_LAYOUT, USER_LIST_LAYOUT
 from ugl.data.reading.events import log_reading, tidy
 from ugl.data.reading.reader import Reader, TableSource, paths_in
 from ugl.data.reading.times import EARLIEST, parse_times
@@ -25,7 +25,16 @@ from ugl.runtime.home import create_home
 from ugl.runtime.ray_cluster import on_ray
 from ugl.schema.errors import InputError, UglError
 
-__all__ = ["TableSource", "default_as_of", "open_log", "parse_time", "read_attributes", "read_events", "read_rows"]
+__all__ = [
+    "TableSource",
+    "default_as_of",
+    "open_log",
+    "parse_time",
+    "read_attributes",
+    "read_events",
+    "read_rows",
+    "read_user_ids",
+]
 
 log = logging.getLogger(__name__)
 DEFAULT = InputConfig()
@@ -51,8 +60,16 @@ def read_rows(source: TableSource, config: InputConfig = DEFAULT) -> pa.Table:
     return decoded(Reader(source, ROW_LAYOUT, config).read().table)
 
 
-def read_attributes(source: TableSource, key: Key, config: InputConfig = DEFAULT) -> pa.Table:
-    return _reported(attribute_reading(source, key, config), source)
+def read_attributes(
+    source: TableSource, key: Key, config: InputConfig = DEFAULT, stored: pa.Schema | None = None
+) -> pa.Table:
+    return _reported(attribute_reading(source, key, config, stored), source)
+
+
+def read_user_ids(source: TableSource, config: InputConfig) -> list[str]:
+    """For a command that cannot be undone, so no column is guessed and no row is set aside."""
+    reading = Reader(source, USER_LIST_LAYOUT, config.model_copy(update={"max_bad_share": 0})).read()
+    return decoded(reading.table)["user_id"].to_pylist()
 
 
 def parse_time(value: str | date, config: InputConfig = DEFAULT) -> datetime:

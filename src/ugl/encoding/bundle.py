@@ -25,6 +25,8 @@ def _without_secrets(settings: dict[str, Any]) -> dict[str, Any]:
 def _upgraded(stored: dict[str, Any]) -> dict[str, Any]:
     """Formats 1 and 2 had one task, and one cutoff for the encoder and the scorer. Their encoders were all trained."""
     task = stored["task"] and Task(**stored["task"])
+    if stored["config"].get("serving", {}).get("min_user_share") == 0.5:  # their default, and nobody's choice
+        del stored["config"]["serving"]["min_user_share"]
     return stored | {
         "ugl_version": "0.1.0",
         "task_name": task and DEFAULT_TASK,

@@ -48,7 +48,7 @@ class Vocabulary(Record):
         )
 
     def for_summary(self, past: EventLog, items: pa.Table | None, config: InputConfig) -> Self:
-        properties, _ = find_properties(past, are_chosen=config.properties is not None)
+        properties, _ = find_properties(past, config.properties)
         return self.model_copy(update={"content": find_content(past, items), "properties": properties})
 
     @property

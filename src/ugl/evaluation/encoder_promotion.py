@@ -51,14 +51,14 @@ def _judge(new: NewEncoder, champion: ChampionEncoder | None, least_gain: float)
     by_hand = "To serve the new one anyway, use `ugl promote VERSION`."
     if champion.problem:
         return "unusable_champion", f"{rival} could not be used ({champion.problem}). {by_hand}"
-    if champion.is_same:
-        return "same", f"it is {rival} trained again to the same weights."
     if champion.simulated and not new.simulated:
         return "replaces_simulated", f"{rival} was trained on the simulator, so one of a real log replaces it."
     if new.simulated and not champion.simulated:
         return "simulated", f"{rival} was trained on a real log, and one of the simulator never replaces that."
     if champion.missing:
         return "partial_log", f"{champion.missing} {by_hand}"
+    if champion.is_same:
+        return "same", f"it is {rival} trained again to the same weights."
     if (gain := champion.difference) is None:
         return (
             "no_unseen_rows",

@@ -7,6 +7,9 @@ from ugl.schema.evaluation import Decision, Interval, Outcome
 from ugl.schema.results import Task
 
 CHANCE = 0.5
+FAR_BELOW_CHANCE = 0.45
+BY_HAND = "To serve the new model anyway, use `ugl promote --task NAME VERSION`."
+MIN_LABEL_AGREEMENT = 0.7
 PROMOTING: tuple[Outcome, ...] = ("first", "win", "tie", "replaces_simulated")
 
 
@@ -21,11 +24,21 @@ class Champion:
     # The test rows at or after its cutoff, and the new scorer's AUC on them less its own.
     unseen_rows: int = 0
     difference: Interval | None = None
+    # Its own AUC on them.
+    auc: Interval | None = None
+    # How its labels correlate with the new ones, on the rows that both have.
+    label_agreement: float | None = None
+    # Whether the new scorer was fitted on later rows.
+    is_older: bool = False
 
 
-def decide(auc: Interval | None, task: Task, champion: Champion | None, config: PromotionConfig) -> Decision:
-    """`auc` is the new scorer's, on the test rows."""
+def decide(
+    auc: Interval | None, task: Task, champion: Champion | None, config: PromotionConfig, missing: str | None = None
+) -> Decision:
+    """`auc` is the new scorer's, on the test rows. `missing` is what is served and its log lacks."""
     outcome, reason = _judge(auc, task, champion, config.margin)
+    if missing and outcome != "simulated":
+        outcome, reason = "partial_log", f"{missing} {BY_HAND}"
     return Decision.of(outcome, outcome in PROMOTING, "", reason, champion)
 
 
@@ -38,24 +51,26 @@ def _judge(auc: Interval | None, task: Task, champion: Champion | None, margin: 
         return "first", "there is no champion yet, and the scorer clearly beats chance."
 
     rival = f"the champion, version {champion.version},"
-    by_hand = "To serve the new model anyway, use `ugl promote --task NAME VERSION`."
     if champion.problem or champion.task is None:
-        return "unusable_champion", f"{rival} could not be scored ({champion.problem}). {by_hand}"
+        return "unusable_champion", f"{rival} could not be scored ({champion.problem}). {BY_HAND}"
     if champion.task.simulated and not task.simulated:
         return "replaces_simulated", f"{rival} was trained on the simulator, so a model of a real log replaces it."
     if task.simulated and not champion.task.simulated:
         return "simulated", f"{rival} was trained on a real log, and a model of the simulator never replaces that."
     if champion.task != task:
         tasks = f"{describe(champion.task)}; this run: {describe(task)}"
-        advice = f"To keep both, name this one with --task. {by_hand}"
+        advice = f"To keep both, name this one with --task. {BY_HAND}"
         return "other_task", f"{rival} was made for another task ({tasks}), so the two cannot be compared. {advice}"
+    if cause := _other_meaning(champion):
+        advice = f"If they are of another task, name it with --task. {BY_HAND}"
+        return "other_task", f"the labels do not mean what those of {rival} did: {cause}. {advice}"
     if (gain := champion.difference) is None:
         cause = (
             f"leaves only {champion.unseen_rows:,} test rows unseen, too few or too alike to compare on"
             if champion.unseen_rows
             else "was fitted on data that reaches past every test row, so no fair comparison exists"
         )
-        return "no_unseen_rows", f"{rival} {cause}. Train on newer data. {by_hand}"
+        return "no_unseen_rows", f"{rival} {cause}. Train on newer data. {BY_HAND}"
 
     figures = f"AUC {gain:+.4f} on {champion.unseen_rows:,} rows that neither was fitted on"
     if gain.low == gain.high == 0:
@@ -69,7 +84,18 @@ def _judge(auc: Interval | None, task: Task, champion: Champion | None, margin: 
         return "tie", f"the scorer ties with {rival} within the margin of {margin:g}: {figures}. The newer one serves."
     if gain.high < 0:
         return "loss", f"the scorer loses to {rival} with {figures}."
+    # On few rows the interval is always wider than the margin, and the first champion would serve for ever.
+    if champion.is_older and gain.value >= -margin:
+        return "tie", f"the scorer has later data than {rival} and is not shown to be worse: {figures}."
     return "inconclusive", f"the scorer may be worse than {rival} by more than the margin of {margin:g}: {figures}."
+
+
+def _other_meaning(champion: Champion) -> str | None:
+    if champion.label_agreement is not None and champion.label_agreement < MIN_LABEL_AGREEMENT:
+        return f"on the rows that both have, they correlate by about {champion.label_agreement:.1f}"
+    if champion.auc and champion.auc.high < FAR_BELOW_CHANCE:
+        return f"it has an AUC of {champion.auc.value:.3f} on them, far below chance"
+    return None
 
 
 def describe(task: Task) -> str:

@@ -92,10 +92,10 @@ class Scoreboard:
                 sentence = f"{subject} {verb} {IN_WORDS[against]}: test AUC {gain:+.4f}."
                 yield Comparison(question=question, model=model, against=against, difference=gain, sentence=sentence)
 
-    def gain_over(self, score: np.ndarray, rows: np.ndarray) -> Interval | None:
-        """The scorer's AUC less that of `score`, which covers only the test rows that the mask `rows` keeps."""
+    def against(self, score: np.ndarray, rows: np.ndarray) -> tuple[Interval | None, Interval | None]:
+        """The AUC of `score`, which covers only the test rows that the mask `rows` keeps, and the scorer's gain."""
         bootstrap = UserBootstrap(self.y[rows], self.users[rows], self.config.promotion)
-        return bootstrap.difference(self.scores[SCORER][rows], score)
+        return bootstrap.auc(score), bootstrap.difference(self.scores[SCORER][rows], score)
 
     def roc(self, name: str) -> list[tuple[float, float, float]]:
         """(false positive rate, true positive rate, threshold), from the strictest threshold down."""

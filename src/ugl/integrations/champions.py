@@ -162,6 +162,7 @@ class Champions:
             raise InputError(
                 f"Encoder version {version} is untrained, and is never served. Its scorers are, with --task."
             )
+        self.publisher.snapshots.keep_format(version, info.config.input.of_rows())
         config = config or info.config.serving
         view = self.publisher.prepare(version, config)
         if (served := self.publisher.served()) and published_as_of(view) < served.as_of:

@@ -16,6 +16,7 @@ import ugl
 from ugl.data.reading.reader import EVENT_LAYOUT
 from ugl.data.tables import default_as_of, parse_time, read_events, read_rows
 from ugl.encoding.bundle import BundleInfo
+from ugl.evaluation.fitness import check_log, check_rows
 from ugl.schema.errors import InputError
 from ugl.schema.tables import LABEL_COLUMNS
 
@@ -52,6 +53,7 @@ class EncoderModel(PythonModel):
         config = self.encoder.info.config.input.with_properties(self.encoder.info.properties)
         as_of = (params or {}).get("as_of")
         events = read_events(model_input, config)
+        check_log(events, self.encoder.vocabulary)
         return self.encoder.embed(events, parse_time(as_of, config) if as_of else default_as_of(events)).to_pandas()
 
 
@@ -72,7 +74,10 @@ class ScorerModel(PythonModel):
             ["user_id", "ts", *EVENT_LAYOUT.optional, *self.scorer.info.properties]
         )
         rows = model_input[record == "row"].drop(columns=RECORD)
-        return pd.DataFrame({"score": self.scorer.score(read_events(events, config), read_rows(rows, config))})
+        log, asked = read_events(events, config), read_rows(rows, config)
+        check_log(log, self.scorer.encoder.vocabulary, self.scorer.spec.properties)
+        check_rows(log, asked)
+        return pd.DataFrame({"score": self.scorer.score(log, asked)})
 
 
 def save_model(kind: str, bundle: Path, label_columns: list[str], out: Path) -> None:

@@ -25,6 +25,15 @@ def home() -> Path:
     return folder
 
 
+def require_home() -> None:
+    """For commands that change what a run has made. In the wrong folder they must not pass for having done so."""
+    has_services = os.environ.get("FEAST_FS_YAML_FILE_PATH") or os.environ.get("MLFLOW_TRACKING_URI")
+    if not (has_services or (home() / "feast").exists() or (home() / "mlflow").exists()):
+        raise InputError(
+            f"There is no model or feature store in {home()}. Set UGL_HOME to where they are, or train with `ugl run`."
+        )
+
+
 def create_home(upgrade: bool = False) -> Path:
     """`upgrade` comes before any change to the models: ugl 0.1 would pair encoders and scorers by their numbers."""
     folder = home()

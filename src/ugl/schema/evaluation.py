@@ -25,10 +25,10 @@ Outcome = Literal[
     "unusable_champion",
     "replaces_simulated",
     "simulated",
+    "partial_log",
     # Of an encoder alone.
     "untrained",
     "collapsed",
-    "partial_log",
     "same",
     "no_gain",
 ]

@@ -51,6 +51,7 @@ class EncoderReference(BaseModel):
     version: int
     sha256: str
     cutoff: datetime
+    properties: list[str] = []
 
 
 class Manifest(Record):
@@ -69,6 +70,8 @@ class Manifest(Record):
     """The share of users whose events are pretrained on, and counted in popularity."""
     counts: dict[str, int] = {}
     notes: list[str] = []
+    missing: str | None = None
+    """What is served and this log lacks. Nothing that is trained on it is promoted."""
 
     @property
     def valid_start(self) -> datetime:

@@ -90,7 +90,7 @@ class TrainingSet:
         train_tables = joined(data.labels.take(self.train), data.items, data.users)
         extras, giveaways = find_extras(train_tables, self.y[self.train])
         past = population.before(cutoff)
-        properties, notes = find_properties(past, are_chosen=config.input.properties is not None)
+        properties, notes = find_properties(past, config.input.properties)
         spec = FeatureSpec.fit(past, cutoff, data.items, extras, data.manifest.population_share, properties)
         del past
         logged = (

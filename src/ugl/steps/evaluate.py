@@ -1,5 +1,6 @@
 """Judges a task's models on its test rows, decides on its scorer's promotion and writes the report."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pyarrow.compute as pc
@@ -7,6 +8,7 @@ import pyarrow.compute as pc
 from ugl.config import Config
 from ugl.data.dataset import Dataset
 from ugl.encoding.bundle import BundleInfo
+from ugl.evaluation.label_sketch import LabelSketch
 from ugl.evaluation.promotion import Champion, decide
 from ugl.evaluation.report.page import caveats, render_report
 from ugl.evaluation.scoreboard import Scoreboard
@@ -39,7 +41,9 @@ def evaluate(
         encoder=EncoderEvaluation.read(judgement) if judgement and is_own else None,
         models=models,
         comparisons=list(board.comparisons()),
-        decision=decide(models[0].test_interval, task, _meet_champion(data, board), config.promotion),
+        decision=decide(
+            models[0].test_interval, task, _meet_champion(data, board), config.promotion, data.manifest.missing
+        ),
         roc=board.roc(SCORER),
         caveats=caveats(task, board.rivals),
     )
@@ -75,8 +79,12 @@ def _meet_champion(data: Dataset, board: Scoreboard) -> Champion | None:
         bundle = registry.bundle(model, version)
         info = BundleInfo.read(bundle)
         unseen = pc.greater_equal(board.rows["ts"], info.cutoff).to_numpy()
+        agreement = None
+        if LabelSketch.file_name in info.files:
+            agreement = LabelSketch.read(bundle).agreement(LabelSketch.of(data.labels, most_periods=None))
+        champion = Champion(version, info.task, label_agreement=agreement, is_older=info.cutoff < data.task.test_start)
         if info.task != data.task.definition or not unseen.any():
-            return Champion(version, info.task)
+            return champion
 
         from ugl.scoring.scorer import Scorer  # loads torch, which a first run does not need
 
@@ -84,4 +92,5 @@ def _meet_champion(data: Dataset, board: Scoreboard) -> Champion | None:
         score = Scorer.load(bundle).score(data.log, rows, data.items, data.users)
     except InputError as error:
         return Champion(version, problem=str(error).rstrip("."))
-    return Champion(version, info.task, unseen_rows=len(rows), difference=board.gain_over(score, unseen))
+    auc, difference = board.against(score, unseen)
+    return replace(champion, unseen_rows=len(rows), difference=difference, auc=auc)

@@ -3,10 +3,8 @@
 from pathlib import Path
 
 import numpy as np
-import pyarrow.compute as pc
 
 from ugl.config import Config
-from ugl.data.budget import users_of
 from ugl.data.dataset import Dataset
 from ugl.data.log import EventLog, Rows
 from ugl.encoding.user_encoder import UserEncoder
@@ -81,29 +79,16 @@ class _Trial:
         except InputError as error:
             return ChampionEncoder(version, problem=str(error).rstrip("."))
         if digest(bundle) == self.sha256:
-            return ChampionEncoder(version, is_same=True)
+            return ChampionEncoder(version, champion.info.simulated, is_same=True, missing=self.data.manifest.missing)
 
         is_later = champion.info.cutoff > self.encoder.info.cutoff
         difference = None
         if probes := self._probes_after(champion) if is_later else self.probes:
             own = self._scores(self.encoder, probes) if is_later else self.scores
             [difference] = probes.gains(own, [self._scores(champion, probes)], self.config.promotion)
-        return ChampionEncoder(version, champion.info.simulated, missing=self._missing(), difference=difference)
-
-    def _missing(self) -> str | None:
-        """What serving this log would take away from those who look users up."""
-        from ugl.integrations.feast.reads import served_snapshot
-
-        if not (found := served_snapshot()):
-            return None
-        snapshots, served = found
-        if (as_of := self.data.manifest.as_of) < served.as_of:
-            return f"the log ends at {as_of:%F %T} UTC, and Feast serves values as of {served.as_of:%F %T}."
-        users = users_of(snapshots.batches(served, ["user_id"])) if snapshots.count(served) else []
-        kept = pc.sum(pc.is_in(users, users_of(self.data.log.read("user_id")))).as_py() if len(users) else 0
-        if kept < self.config.serving.min_user_share * len(users):
-            return f"the log has only {kept:,} of the {len(users):,} users that Feast serves."
-        return None
+        return ChampionEncoder(
+            version, champion.info.simulated, missing=self.data.manifest.missing, difference=difference
+        )
 
     def _probes_after(self, encoder: UserEncoder) -> Probes | None:
         return Probes.of(self.log, self.data.items, micros(encoder.info.cutoff), micros(self.data.manifest.as_of))

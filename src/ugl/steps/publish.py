@@ -12,7 +12,9 @@ import pyarrow.parquet as pq
 
 from ugl.config import Config
 from ugl.data.dataset import Dataset
+from ugl.evaluation.continuity import missing_from
 from ugl.integrations.champions import Champions, changing_champions
+from ugl.integrations.served import known_log
 from ugl.runtime.digest import digest
 from ugl.schema.errors import UglError
 from ugl.schema.evaluation import Registered, Registration
@@ -31,10 +33,12 @@ def publish(
     main = Model(data.task.name)
     with changing_champions() as champions:
         if new.encoder and features:
-            _store_snapshot(champions, new.encoder.version, data, encoder_bundle(data, chosen), features)
+            _store_run_snapshot(champions, new.encoder.version, data, encoder_bundle(data, chosen), features)
         winners = {model: entry.version for model, entry in registered.items() if entry.decision.promote}
         for model in winners:
             _check_champion(champions, model, registered[model])
+        if ENCODER in winners and registered[ENCODER].decision.outcome != "replaces_simulated":
+            _catch_up(champions, winners[ENCODER], data, config)
         moved = list(winners)
         if new.encoder and ENCODER not in winners and _keep_encoder(champions, data, new.encoder, main in winners):
             moved.append(ENCODER)
@@ -52,7 +56,23 @@ def _check_champion(champions: Champions, model: Model, entry: Registered) -> No
         )
 
 
-def _store_snapshot(champions: Champions, version: int, data: Dataset, bundle: Path, features: Path) -> None:
+def _catch_up(champions: Champions, version: int, data: Dataset, config: Config) -> None:
+    """A refresh may have served a later time than the end of this run's log."""
+    from ugl.steps.refresh import store_snapshot
+
+    known = known_log(champions.registry)
+    latest = champions.publisher.snapshots.find(version)[-1]
+    if not known or known.as_of <= latest.as_of or not config.serving.min_user_share:
+        return
+    if missing := missing_from(data.log, known.as_of, known, config.serving):
+        raise UglError(
+            f"Nothing was changed, since newer events were served during this run: {missing} To serve its models, use "
+            f"`{ENCODER.promote_command(version)}` and then `ugl refresh`."
+        )
+    store_snapshot(champions, version, data.log, known.as_of)
+
+
+def _store_run_snapshot(champions: Champions, version: int, data: Dataset, bundle: Path, features: Path) -> None:
     """A loser's is stored too, for `ugl promote`. One that exists may have been corrected by a refresh."""
     from ugl.encoding.user_encoder import UserEncoder
     from ugl.integrations.feast.snapshots import Snapshot

@@ -1,11 +1,13 @@
 """New features and vectors for every served version, with no training."""
 
+import logging
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ugl.config import Config
 from ugl.config.serving import ServingConfig
@@ -15,22 +17,30 @@ from ugl.data.shards.sharded_log import ShardedLog
 from ugl.data.tables import default_as_of, open_log, parse_time
 from ugl.encoding.bundle import BundleInfo
 from ugl.encoding.user_encoder import UserEncoder
+from ugl.encoding.vocabulary import Vocabulary
+from ugl.evaluation.continuity import missing_from
 from ugl.evaluation.drift import describe_log, measure_drift, recent
+from ugl.evaluation.fitness import check_log
 from ugl.integrations.champions import Champions, changing_champions
 from ugl.integrations.feast.publisher import Publisher
 from ugl.integrations.feast.snapshots import Snapshot
 from ugl.integrations.mlflow.registry import Registry
+from ugl.integrations.served import known_log
 from ugl.lifecycle.profile import profiles
+from ugl.runtime.spelling import listing
 from ugl.schema.errors import InputError
 from ugl.schema.models import ENCODER
 from ugl.schema.serving import Drift, Refresh
 from ugl.schema.time import micros
 
+logger = logging.getLogger(__name__)
+
 
 def refresh(events: list[str], as_of: str | None, config: Config, out: Path) -> None:
     """Everything is computed again from the whole log, so late events count and idle users age."""
-    trained = BundleInfo.read(Registry().bundle(ENCODER)).config
-    inputs = trained.input if config.input == Config().input else config.input
+    bundle = Registry().bundle(ENCODER)
+    trained = BundleInfo.read(bundle).config
+    inputs = config.input.over(trained.input).with_properties(_properties_in_use())
     serving = None if config.serving == Config().serving else config.serving
     if not (sources := events or [file.path for file in config.input.events]):
         raise InputError("Name the log to refresh from, with --events or input.events.")
@@ -40,7 +50,17 @@ def refresh(events: list[str], as_of: str | None, config: Config, out: Path) -> 
 
     with open_log(sources, inputs) as log, changing_champions() as champions:
         time = asked or min(default_as_of(log), datetime.now(UTC).replace(microsecond=0))
+        check_log(log, Vocabulary.read(bundle))
+        _check_continuity(champions, log, time, serving or trained.serving)
         renew(champions, log, time, serving).write(out)
+
+
+def _properties_in_use() -> set[str]:
+    with changing_champions() as champions:
+        registry = champions.registry
+        pinned = [version for version in champions.publisher.pinned if registry.is_intact(ENCODER, version)]
+        bundles = [registry.bundle(ENCODER, version) for version in (None, *pinned)]
+    return {name for bundle in bundles for name in BundleInfo.read(bundle).properties}
 
 
 def renew(champions: Champions, log: ShardedLog, time: datetime, serving: ServingConfig | None = None) -> Refresh:
@@ -50,45 +70,51 @@ def renew(champions: Champions, log: ShardedLog, time: datetime, serving: Servin
     snapshot = Snapshot(champion, time)
     bundle = champions.encoder_bundle(champion)
     serving = serving or BundleInfo.read(bundle).config.serving
-    drift = _refresh_champion(publisher, bundle, snapshot, log, serving.min_user_share)
+    drift = _refresh_champion(publisher, bundle, snapshot, log)
     champions.promote({ENCODER: champion}, config=serving)
     for version in publisher.pinned[1:]:
-        encoder = UserEncoder.load(champions.encoder_bundle(version))
-        publisher.snapshots.save(Snapshot(version, time), log.map(partial(_served_values, encoder, time)))
+        if lacking := set(BundleInfo.read(champions.encoder_bundle(version)).properties) - set(log.properties):
+            logger.warning(
+                "Version %d keeps its old values: it needs the event property %s.", version, listing(sorted(lacking))
+            )
+            continue
+        store_snapshot(champions, version, log, time)
         publisher.pin(publisher.prepare(version, serving))
     publisher.retire(serving)
     return _report(publisher, snapshot, drift)
 
 
-def _refresh_champion(
-    publisher: Publisher, bundle: Path, snapshot: Snapshot, log: ShardedLog, min_share: float
-) -> Drift:
+def store_snapshot(champions: Champions, version: int, log: ShardedLog, time: datetime) -> None:
+    encoder = UserEncoder.load(champions.encoder_bundle(version))
+    champions.publisher.snapshots.save(Snapshot(version, time), log.map(partial(_served_values, encoder, time)))
+
+
+def _refresh_champion(publisher: Publisher, bundle: Path, snapshot: Snapshot, log: ShardedLog) -> Drift:
     encoder = UserEncoder.load(bundle)
     time = snapshot.as_of
     stages = []
 
-    def checked() -> Iterator[pa.Table]:
-        """A refusal at the end leaves no snapshot."""
+    def noting_stages() -> Iterator[pa.Table]:
         for part in log.map(partial(_served_values, encoder, time)):
             stages.append(part.select(["stage", "tenure_days"]))
             yield part
-        _check_size(publisher, time, sum(map(len, stages)), min_share)
 
-    publisher.snapshots.save(snapshot, checked())
+    publisher.snapshots.save(snapshot, noting_stages())
     lately = tally((recent(shard, time)["item_id"] for shard in log.read("item_id", "ts")), "item_id")
     events = lately["events"].to_numpy()
     unknown = float(events[encoder.is_unknown(lately["item_id"])].sum() / max(events.sum(), 1))
     return measure_drift(describe_log(int(events.sum()), pa.concat_tables(stages)), encoder.info.reference, unknown)
 
 
-def _check_size(publisher: Publisher, time: datetime, users: int, min_share: float) -> None:
-    if not users:
+def _check_continuity(champions: Champions, log: ShardedLog, time: datetime, serving: ServingConfig) -> None:
+    if not any(pc.any(pc.less(shard["ts"], time)).as_py() for shard in log.read("ts")):
         raise InputError(f"The log has no event before {time:%Y-%m-%d %H:%M:%S} UTC.")
-    served = publisher.served()
-    if served and served.as_of <= time and users < min_share * (before := publisher.snapshots.count(served)):
+    known = known_log(champions.registry)
+    if known and (missing := missing_from(log, time, known, serving, is_backfill=time < known.as_of)):
         raise InputError(
-            f"The log has {users:,} users and Feast serves {before:,}, so the rest would go missing. A refresh "
-            "needs the whole log, not only the new events. If they are meant to go, set serving.min_user_share to 0."
+            f"Nothing was changed: {missing} A refresh needs the whole log, not only the new events. If old events "
+            "expire, set serving.retention_days. If the rest is meant to go, refresh once with "
+            "serving.min_user_share: 0."
         )
 
 

@@ -8,6 +8,7 @@ from ugl.config import Config
 from ugl.data.dataset import Dataset
 from ugl.data.stored import save_table
 from ugl.encoding.bundle import FORMAT_VERSION, BundleInfo
+from ugl.evaluation.label_sketch import LabelSketch
 from ugl.runtime.digest import digest
 from ugl.schema.errors import UglError
 from ugl.schema.evaluation import SCORER, WITHOUT_PRETRAINING
@@ -53,6 +54,7 @@ def scorer(
         shutil.copytree(part, bundle, dirs_exist_ok=True)
     save_table(data.items, bundle / "items.parquet")
     blend.write(bundle)
+    LabelSketch.of(data.labels.take(rows.before_test)).write(bundle)
     own = {
         "format_version": FORMAT_VERSION,
         "ugl_version": __version__,

@@ -22,7 +22,7 @@ WIDE = frame().assign(
 )
 PROPERTIES = {
     "property:amount_eur": ["1234.5", None, "-3", "0.1", "20", "7"],
-    "property:paid": ["true", "false", "true", "true", "false", "false"],
+    "property:paid": ["1", "0", "1", "1", "0", "0"],
     "property:version": ["1.10", "1.1", "2.0.1", None, "NA", "1.1"],
 }
 VECTORS = [[0.5, -1.0, 2.0], None, [0.25, 1e-5, 3.0]]
@@ -74,11 +74,18 @@ def test_a_column_named_like_a_label_or_an_id_is_read_only_when_asked_for():
 
 
 def test_records_free_text_and_hundreds_of_columns_do_no_harm():
-    log = frame().assign(blob=[{"a": 1}] * 6, bytes=b"\xff", note="x" * 101, Level=1, level=1)
+    log = frame().assign(blob=[{"a": 1}] * 6, bytes=b"\xff", note="x" * 101, level=1)
     assert properties(log) == {f"property:{name}": [None] * 6 for name in ("blob", "bytes", "note")} | {
         "property:level": ["1"] * 6
     }
     assert len(properties(frame().join(pd.DataFrame(np.ones((6, 300))).add_prefix("c")))) == 40
+
+
+def test_two_columns_of_one_name_are_not_guessed_between(caplog):
+    log = frame().assign(**{"Amount (€)": 1, "amount": 2})
+    assert not properties(log) and "could each be amount" in caplog.text
+    with pytest.raises(InputError, match="could each be amount"):
+        properties(log, properties=["amount"])
 
 
 def test_which_copy_of_an_event_stays_does_not_depend_on_the_order():
@@ -108,6 +115,19 @@ def test_other_lists_are_no_vectors(caplog):
     table = read_attributes(items, "item_id")
     assert table.schema == pa.schema({"item_id": pa.string(), "title": pa.string()})
     assert "'vector' is not used: its lists have 1 to 2 numbers" in caplog.text
+
+
+def test_one_vector_of_another_length_counts_as_missing(caplog):
+    items = pd.DataFrame({"item_id": [f"{at:02}" for at in range(20)], "vector": [[0.5]] + [[0.5, 1.5]] * 19})
+    assert read_attributes(items, "item_id")["vector"].to_pylist() == [None] + [[0.5, 1.5]] * 19
+    assert "1 of the items' 'vector' do not have 2 numbers" in caplog.text
+
+
+@pytest.mark.parametrize(("given", "vector"), [(None, None), ("", None), ("[1, 0]", [1, 0]), ([1, 0], [1, 0])])
+def test_newer_items_are_read_as_the_stored_ones_were(given, vector):
+    stored = read_attributes(ITEMS, "item_id").schema
+    newer = read_attributes(pd.DataFrame({"item_id": ["new"], "vector": [given]}), "item_id", stored=stored)
+    assert newer.schema == stored and newer["vector"].to_pylist() == [vector]
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,8 @@ from published import AS_OF, USERS, mark_of, profiles, serve
 
 import ugl
 from ugl.cli import main
-from ugl.feature_repo.views import FIELDS, FORMAT_TAG, profile_view
+from ugl.feature_repo.fields import FIELDS, FORMAT_TAG
+from ugl.feature_repo.views import profile_view
 from ugl.integrations.feast.publisher import publishing
 from ugl.integrations.feast.rows import encode
 from ugl.integrations.feast.snapshots import Snapshot, Snapshots

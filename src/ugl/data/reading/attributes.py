@@ -16,6 +16,7 @@ from ugl.data.sampling import sampled
 from ugl.data.shards.shard import decoded
 from ugl.runtime.database import open_database
 from ugl.schema.errors import InputError
+from ugl.schema.tables import VECTOR
 
 Key = Literal["item_id", "user_id"]
 
@@ -35,8 +36,9 @@ def label_reading(source: TableSource, config: InputConfig, as_of: datetime, mos
     return Reading(pa.table(columns | _not_empty(context)), reading.set_aside), share
 
 
-def attribute_reading(source: TableSource, key: Key, config: InputConfig) -> Reading:
-    """One row per ID, in order, with names in snake case."""
+def attribute_reading(source: TableSource, key: Key, config: InputConfig, stored: pa.Schema | None = None) -> Reading:
+    """One row per ID, in order, with names in snake case. Of the columns that a model has `stored`, empty ones stay."""
+    known = {field.name: field.type for field in stored or ()}
     reading = Reader(source, ATTRIBUTE_LAYOUTS[key], config).read()
     table = decoded(reading.table)
     attributes = {}
@@ -44,9 +46,11 @@ def attribute_reading(source: TableSource, key: Key, config: InputConfig) -> Rea
         column = table[name].combine_chunks()
         if is_code(snake := snake_case(name)) and pa.types.is_primitive(column.type):
             column = column.cast(pa.string())
-        vectors = as_vectors(column, name) if key == "item_id" and name != key else None
+        vectors = as_vectors(column, name, known.get(snake) == VECTOR) if key == "item_id" and name != key else None
         attributes[snake] = as_feature(column) if vectors is None else vectors
-    table = pa.table({key: attributes.pop(key), **_not_empty(dict(sorted(attributes.items())))})
+    ids = attributes.pop(key)
+    empty = {name: pa.nulls(len(ids), known[name]) for name in attributes.keys() & known.keys()}
+    table = pa.table({key: ids, **dict(sorted((empty | _not_empty(attributes)).items()))})
     if pc.count_distinct(table[key]).as_py() < len(table):
         with open_database() as database:
             table = database.from_arrow(table).distinct().to_arrow_table().cast(table.schema)

@@ -1,7 +1,8 @@
 """Which of a file's columns is which."""
 
+import logging
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -11,6 +12,7 @@ from ugl.runtime.spelling import listing, nearest
 from ugl.schema.errors import InputError
 from ugl.schema.tables import PROPERTY
 
+log = logging.getLogger(__name__)
 # The obvious names of each column, as `folded` spells them. A group counts only if no earlier one is present.
 NAMES = {
     "user_id": (
@@ -54,6 +56,8 @@ class Layout:
     keeps_others: bool = True
     mapping: Mapping[Any, str | None] = field(default_factory=dict)
     supplied: tuple[str, ...] = ()
+    is_strict: bool = False
+    """A column is found by its mapped name or ugl's own. Other usual names must leave no doubt."""
     properties: tuple[str, ...] | None = ()
     """The further columns to read as event properties; None for all."""
 
@@ -100,12 +104,16 @@ class Layout:
         if "ts" in chosen and folded(header[chosen["ts"]]) == "time" and dates:
             chosen[DATE_PART] = dates[0]
         return (
-            self._with_others(chosen, header, file) if self.keeps_others else chosen | self._properties(chosen, header)
+            self._with_others(chosen, header, file)
+            if self.keeps_others
+            else chosen | self._properties(chosen, header, file)
         )
 
     def _groups(self, column: str) -> list[set[str]]:
         groups = [set(group.split()) for group in NAMES[column]]
-        if self.required == (column,):
+        if self.is_strict:
+            groups = groups[:1] if column in self.mapping else [groups[0], set().union(*groups)]
+        elif self.required == (column,):
             groups.append({"id"})
         if column not in self.mapping:
             return groups
@@ -144,24 +152,30 @@ class Layout:
             + ("" if required else f" ({column}: null if there is none)")
         )
 
-    def _properties(self, chosen: dict[str, int], header: Sequence[str]) -> dict[str, int]:
+    def _properties(self, chosen: dict[str, int], header: Sequence[str], file: str) -> dict[str, int]:
         """Unless asked for, a column that is named like an ID, a time or a label is none: it may tell the future."""
-        spare = {
-            snake_case(name): at
-            for at, name in enumerate(header)
-            if at not in chosen.values() and folded(name) and not re.fullmatch(NAMELESS, name.strip())
-        }
+        spare = defaultdict(list)
+        for at, name in enumerate(header):
+            if at not in chosen.values() and folded(name) and not re.fullmatch(NAMELESS, name.strip()):
+                spare[folded(name)].append(at)
         if self.properties is None:
             reserved = {name for groups in NAMES.values() for group in groups for name in group.split()}
             reserved |= {folded(name) for name in self.mapping.values() if name}
-            wanted = sorted(name for name in spare if folded(name) not in reserved)[: limits.PROPERTIES]
-            return {PROPERTY + name: spare[name] for name in wanted}
-        by_spelling = {folded(name): at for name, at in spare.items()}
-        return {
-            PROPERTY + snake_case(name): by_spelling[folded(name)]
-            for name in self.properties
-            if folded(name) in by_spelling
-        }
+            wanted = [header[spare[name][0]] for name in sorted(spare.keys() - reserved)[: limits.PROPERTIES]]
+        else:
+            wanted = [name for name in self.properties if folded(name) in spare]
+        found = {}
+        for name in wanted:
+            first, *others = spare[folded(name)]
+            if not others:
+                found[PROPERTY + snake_case(name)] = first
+                continue
+            names = listing([header[at] for at in (first, *others)])
+            alike = f"{file}: the columns {names} could each be {snake_case(name)}"
+            if self.properties is not None:
+                raise InputError(f"{alike}. Rename or remove one.")
+            log.warning("%s, so none is used. Rename one.", alike)
+        return found
 
     def _with_others(self, chosen: dict[str, int], header: Sequence[str], file: str) -> dict[str, int]:
         """Every named column, in the file's order."""
@@ -183,6 +197,7 @@ class Layout:
 EVENT_LAYOUT = Layout(("user_id", "ts"), ("action", "item_id", "source", "event_id"), keeps_others=False)
 LABEL_LAYOUT = Layout(("user_id", "ts", "label"), ("item_id", "split"))
 ROW_LAYOUT = Layout(("user_id", "ts"), ("item_id",))
+USER_LIST_LAYOUT = Layout(("user_id",), is_strict=True)
 ATTRIBUTE_LAYOUTS = {"item_id": Layout(("item_id",)), "user_id": Layout(("user_id",))}
 
 

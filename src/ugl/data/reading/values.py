@@ -117,7 +117,7 @@ def parse_property(column: pa.ChunkedArray) -> pa.DictionaryArray:
     text = _only(text, pc.less_equal(pc.binary_length(text), limits.PROPERTY_BYTES))
     text = pc.coalesce(_amounts(text), text)
     text = pc.replace_substring_regex(text, r"^(-?\d+)\.0+$", r"\1")
-    text = pc.if_else(pc.is_in(text, pa.array(["True", "TRUE", "False", "FALSE"])), pc.utf8_lower(text), text)
+    text = pc.coalesce(parse_words(text, {"true": "1", "false": "0"}, pa.string()), text)
     return text.dictionary_encode().take(encoded.indices)
 
 

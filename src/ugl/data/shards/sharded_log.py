@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 
 from ugl.data.shards.shard import ShardFunction, among, by_name, read_shard, tally
 from ugl.runtime.ray_cluster import on_ray
+from ugl.schema.tables import PROPERTY
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,12 @@ class ShardedLog:
 
     def __iter__(self) -> Iterator[pa.Table]:
         return self.read()
+
+    @property
+    def properties(self) -> list[str]:
+        first = self.parts[0]
+        schema = pq.read_schema(first) if isinstance(first, Path) else first.schema
+        return [name.removeprefix(PROPERTY) for name in schema.names if name.startswith(PROPERTY)]
 
     def read(self, *columns: str) -> Iterator[pa.Table]:
         for part in self.parts:

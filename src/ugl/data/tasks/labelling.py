@@ -1,5 +1,6 @@
 """A dataset's tasks and side tasks, from the labels given or from the log."""
 
+from dataclasses import replace
 from functools import partial
 
 import pyarrow as pa
@@ -7,7 +8,7 @@ import pyarrow.compute as pc
 
 from ugl.config import Config
 from ugl.data.shards.sharded_log import ShardedLog
-from ugl.data.tasks.clock import Clock, Period
+from ugl.data.tasks.clock import Clock, Period, in_days
 from ugl.data.tasks.derived import Labelled, counted, derive_labels, in_order, with_action
 from ugl.data.tasks.negatives import with_negatives
 from ugl.data.tasks.splits import split_labels
@@ -15,7 +16,9 @@ from ugl.schema.errors import InputError
 from ugl.schema.results import EncoderReference, Task
 
 
-def label_task(events: ShardedLog, labels: pa.Table | None, period: Period, config: Config) -> Labelled:
+def label_task(
+    events: ShardedLog, labels: pa.Table | None, period: Period, config: Config, served: Task | None = None
+) -> Labelled:
     task = config.task
     if labels is not None:
         has_item = "item_id" in labels.column_names
@@ -29,7 +32,20 @@ def label_task(events: ShardedLog, labels: pa.Table | None, period: Period, conf
         clicks = pa.concat_tables(counted(shard, chosen).select(["user_id", "item_id", "ts"]) for shard in events)
         clicks = clicks.cast(pa.schema([("user_id", pa.string()), ("item_id", pa.string()), clicks.field("ts")]))
         return _sampled_clicks(clicks, f"The log's {chosen.action} events come with no impressions", config)
-    return _deriver(events, period, config)(task, clock=_roomy_clock(period, config), per_item=True)
+    labelled = _derived(events, period, config)
+    horizon = served.horizon_days if served and served.kind == task.kind and not task.horizon_days else None
+    if not horizon or horizon == labelled.task.horizon_days or not period.holds(horizon):
+        return labelled
+    # The default horizon grows with the log, and a scorer of another horizon could never replace the champion.
+    kept = _derived(
+        events, period, config.model_copy(update={"task": task.model_copy(update={"horizon_days": horizon})})
+    )
+    note = f"The horizon stays {in_days(horizon)}, as the champion's is. To change it, set task.horizon_days."
+    return replace(kept, notes=[*kept.notes, note])
+
+
+def _derived(events: ShardedLog, period: Period, config: Config) -> Labelled:
+    return _deriver(events, period, config)(config.task, clock=_roomy_clock(period, config), per_item=True)
 
 
 def after_encoder(labelled: Labelled, name: str, encoder: EncoderReference) -> Labelled:

@@ -18,7 +18,8 @@ from feast.protos.feast.types.EntityKey_pb2 import EntityKey
 from feast.protos.feast.types.Value_pb2 import Value
 from tqdm import tqdm
 
-from ugl.feature_repo.views import FIELDS, KEY, published_as_of
+from ugl.feature_repo.fields import FIELDS, KEY
+from ugl.feature_repo.views import published_as_of
 from ugl.integrations.feast.rows import encode, entity_keys
 
 BATCH_USERS = 2000

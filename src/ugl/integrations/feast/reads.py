@@ -17,12 +17,10 @@ from feast import FeatureStore, FeatureView
 from feast.protos.feast.types.Value_pb2 import Value
 from feast.type_map import feast_value_type_to_python_type
 
+from ugl.feature_repo.fields import FIELDS, KEY, TIME_FIELD
 from ugl.feature_repo.store_file import StoreFile
 from ugl.feature_repo.views import (
-    FIELDS,
-    KEY,
     STABLE_SERVICE,
-    TIME_FIELD,
     is_ours,
     pinned_name,
     profile_view,

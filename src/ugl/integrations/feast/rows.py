@@ -5,8 +5,8 @@ import pyarrow.compute as pc
 from feast.protos.feast.types.EntityKey_pb2 import EntityKey
 from feast.protos.feast.types.Value_pb2 import FloatList, Value
 
-from ugl.feature_repo.views import FIELDS, KEY, VECTOR
-from ugl.schema.tables import TIME
+from ugl.feature_repo.fields import FIELDS, KEY
+from ugl.schema.tables import TIME, VECTOR
 
 _PROTO_FIELDS = {pa.int64(): "int64_val", pa.float64(): "double_val", pa.string(): "string_val"}
 

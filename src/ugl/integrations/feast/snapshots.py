@@ -13,7 +13,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pyarrow.fs import FileSelector, FileType, LocalFileSystem, copy_files
 
-from ugl.feature_repo.views import FIELDS, FORMAT_TAG, FORMAT_VERSION, KEY, TIME_FIELD, check_format
+from ugl.config.inputs import FileFormat
+from ugl.feature_repo.fields import FIELDS, FORMAT_TAG, FORMAT_VERSION, KEY, TIME_FIELD, check_format
 from ugl.runtime.digest import digest
 from ugl.runtime.storage import atomic_write, locate
 from ugl.schema.errors import InputError
@@ -76,6 +77,18 @@ class Snapshots:
                     f"{self.folder(version)} holds vectors of a different encoder version {version}, so these Feast "
                     "stores belong to another MLflow. Set MLFLOW_TRACKING_URI to that one, or use new Feast stores."
                 )
+
+    def keep_format(self, version: int, form: FileFormat) -> None:
+        """How the version's log was read, for commands that have Feast and no MLflow."""
+        if not self._exists(path := f"v{version}/_input.json"):
+            with self._replacing(path) as stream:
+                stream.write(form.model_dump_json().encode())
+
+    def format(self, version: int) -> FileFormat | None:
+        if not self._exists(path := f"v{version}/_input.json"):
+            return None
+        with self.files.open_input_stream(f"{self.root}/{path}") as stream:
+            return FileFormat.model_validate_json(stream.read())
 
     def save(self, snapshot: Snapshot, parts: Iterable[pa.Table]) -> None:
         """Stores users' features and vectors, less the erased users, in place of any at the same time."""
