@@ -6,11 +6,14 @@ from datetime import timedelta
 import pandas as pd
 import pyarrow as pa
 import pytest
+from feast import FeatureStore
 from logs import START, command, day_of, play_log, saved
 from planted import Stages, smoke
 
 import ugl
+from ugl.integrations.mlflow.registry import Registry
 from ugl.schema.evaluation import Evaluation
+from ugl.schema.models import ENCODER
 
 LOG = play_log(users=500, days=140).rename(columns={"user_id": "account_no"})
 LOG = LOG.assign(day=day_of(LOG), ts=LOG["ts"].dt.tz_convert("Asia/Tokyo").dt.tz_localize(None))
@@ -141,3 +144,49 @@ def test_erase_takes_the_trained_column_and_guesses_none(nine_weeks, tmp_path):
 @pytest.mark.parametrize("arguments", [["erase", "7"], ["promote", "1"], ["rollback"], ["refresh", "--events=x.csv"]])
 def test_only_a_run_makes_a_home(home, arguments):
     assert command(*arguments).refused("Set UGL_HOME") and not home.exists()
+
+
+def test_a_copied_home_gives_plain_feast_its_own_history(nine_weeks, home):
+    user = until(63)["account_no"].iloc[0]
+    ugl.erase(user)
+    store = FeatureStore(str(home / "feast"))
+    rows = pd.DataFrame({"user_id": [user], "event_timestamp": [ugl.status().features.as_of]})
+    assert store.get_historical_features(rows, store.get_feature_service("user_profile")).to_df()["stage"].isna().all()
+    assert all(source.path.startswith(str(home)) for source in store.list_data_sources())
+
+
+def test_an_alias_that_is_moved_by_hand_never_mixes_vectors(nine_weeks, tmp_path):
+    assert not run(tmp_path, until(56)).encoder.decision.promote
+    Registry().set_champion(ENCODER, 2)
+    assert "not MLflow's champion" in command("status").out
+    with pytest.raises(ugl.InputError, match="ugl promote 2"):
+        ugl.embed(until(63))
+    ugl.refresh(until(63))
+    vector = ugl.embed(until(63)).to_pylist()[0]
+    [answer] = ugl.lookup(vector["user_id"])
+    assert answer["encoder_version"] == 2 and answer["embedding"] == pytest.approx(vector["embedding"], abs=1e-5)
+
+
+def test_a_context_column_keeps_its_trained_type_whatever_the_other_rows_hold(home, tmp_path):
+    log = until(63)
+    rows = log[["account_no", "ts"]][::3].reset_index(drop=True)
+    rows["app_version"] = [("1.1", "1.10", "2.0.1", "true")[at % 4] for at in range(len(rows))]
+    rows["price"] = [("0.50", "7")[at // 4 % 2] for at in range(len(rows))]
+    label = (rows["app_version"] == "1.10") | ((rows["price"] == "0.50") & (rows.index % 3 == 0))
+    run(tmp_path, log, rows.assign(label=label ^ (rows.index % 7 == 0), price=rows["price"].astype(float)))
+    together = ugl.predict(log, saved(tmp_path / "all.csv", rows[-8:])).to_pandas()
+    assert together["score"].nunique() > 2
+    for at in range(8):
+        alone = ugl.predict(log, saved(tmp_path / "one.csv", rows[-8:][at : at + 1])).to_pandas()
+        assert alone["score"][0] == pytest.approx(together["score"][at], abs=1e-6)
+        assert alone["app_version"][0] == together["app_version"][at] == rows["app_version"].iloc[at - 8]
+
+
+def test_validate_leaves_nothing_of_an_earlier_check(tmp_path):
+    log = play_log()
+    good = saved(tmp_path / "good.csv", pd.concat([log, log[:1].assign(ts="never")]))
+    assert command("validate", "--events", good, "--out", tmp_path / "out").code == 0
+    assert (
+        command("validate", "--events", saved(tmp_path / "bad.csv", "a,b\n1,2\n"), "--out", tmp_path / "out").code == 2
+    )
+    assert not list((tmp_path / "out").iterdir())

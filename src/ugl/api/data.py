@@ -37,7 +37,7 @@ def validate(
     The report and the rows set aside go to `out`, by default a new folder under UGL_HOME.
     """
     from ugl.data.building import build_dataset
-    from ugl.data.dataset import Dataset
+    from ugl.data.dataset import SET_ASIDE, Dataset
     from ugl.data.sources import Sources
     from ugl.integrations.validation.page import PAGE, refusal_reported
 
@@ -46,6 +46,8 @@ def validate(
     if not logs and not settings.input.events:
         raise InputError("There is nothing to validate. Give the log with --events, or as input.events in the config.")
     sources = Sources.of(logs, labels, items, users, settings)
+    for earlier in (PAGE, Validation.file_name, SET_ASIDE) if out else ():
+        Path(out or "", earlier).unlink(missing_ok=True)
     sources.check(settings)
     folder = Path(out) if out else _new_report_folder()
     with TemporaryDirectory(prefix="ugl-validate-") as dataset:

@@ -18,6 +18,7 @@ from ugl.evaluation.fitness import check_log, check_rows
 from ugl.features.matrix import FeatureSpec
 from ugl.integrations.mlflow.registry import Registry
 from ugl.integrations.mlflow.ui import serve_ui
+from ugl.schema.errors import InputError
 from ugl.schema.models import ENCODER
 
 logger = logging.getLogger(__name__)
@@ -34,7 +35,10 @@ def embed(
 
     The encoder is the champion's unless `version` names another.
     """
-    bundle = Registry().bundle(ENCODER, version)
+    registry = Registry()
+    bundle = registry.bundle(ENCODER, version)
+    if version is None:
+        _check_alias(registry)
     reading = _input_config(bundle, config)
     moment = None if as_of is None else parse_time(as_of, reading)
     with open_log(events, reading) as log:
@@ -63,7 +67,8 @@ def predict(
     registry = Registry()
     bundle = registry.bundle(registry.scorer(task), version)
     reading = _input_config(bundle, config)
-    table = read_rows(rows, reading)
+    spec = FeatureSpec.read(bundle)
+    table = read_rows(rows, reading, [each.name for each in spec.extras if each.table == "labels" and each.values])
     item_table = (
         None if items is None else read_attributes(items, "item_id", reading, stored_schema(bundle / "items.parquet"))
     )
@@ -71,7 +76,7 @@ def predict(
         None if users is None else read_attributes(users, "user_id", reading, stored_schema(bundle / "users.parquet"))
     )
     with open_log(events, reading) as log:
-        check_log(log, Vocabulary.read(bundle), FeatureSpec.read(bundle).properties)
+        check_log(log, Vocabulary.read(bundle), spec.properties)
         check_rows(log, table, parse_time(reading.as_of, reading) if reading.as_of else None)
         from ugl.scoring.scorer import Scorer
 
@@ -89,6 +94,15 @@ def predict(
 def ui(port: int = 5000) -> None:
     """Serves the MLflow UI on 127.0.0.1 until interrupted."""
     serve_ui(Registry().store, port)
+
+
+def _check_alias(registry: Registry) -> None:
+    alias = registry.version(ENCODER).number
+    if (history := registry.history(ENCODER)) and history[0].version != alias:
+        raise InputError(
+            f"MLflow's alias names encoder version {alias}, and ugl last served {history[0].version}, so these vectors "
+            f"may not match Feast's. Serve it with `{ENCODER.promote_command(alias)}`, or name one with --version."
+        )
 
 
 def _input_config(bundle: Path, config: ConfigSource) -> InputConfig:

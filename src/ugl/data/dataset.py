@@ -15,6 +15,7 @@ from ugl.schema.results import Manifest, TaskSplit
 
 # The manifest has this count only for a log with event IDs.
 REDELIVERED = "repeated_deliveries"
+SET_ASIDE = "set-aside.csv"
 
 
 class Dataset:
@@ -33,7 +34,7 @@ class Dataset:
 
     @property
     def set_aside_path(self) -> Path:
-        return self.folder / "set-aside.csv"
+        return self.folder / SET_ASIDE
 
     @property
     def log_folder(self) -> Path:

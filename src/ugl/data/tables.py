@@ -1,7 +1,7 @@
 """Users' tables, read into the canonical columns."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, date, datetime
 from pathlib import Path
@@ -55,9 +55,9 @@ def open_log(source: TableSource, config: InputConfig = DEFAULT) -> Iterator[Sha
         yield reading.log
 
 
-def read_rows(source: TableSource, config: InputConfig = DEFAULT) -> pa.Table:
-    """Rows to answer: all of them, in order, with their other columns."""
-    return decoded(Reader(source, ROW_LAYOUT, config).read().table)
+def read_rows(source: TableSource, config: InputConfig = DEFAULT, text: Iterable[str] = ()) -> pa.Table:
+    """Rows to answer: all of them, in order, with their other columns. Those named in `text` never become numbers."""
+    return decoded(Reader(source, ROW_LAYOUT.with_text(text), config).read().table)
 
 
 def read_attributes(

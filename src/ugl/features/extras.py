@@ -33,7 +33,7 @@ class Extra(BaseModel):
         if self.table not in tables or self.name not in tables[self.table].column_names:
             where = "rows" if self.table == "labels" else self.table
             raise InputError(f"The model was trained with the column {self.name!r}, which the {where} lack. Add it.")
-        column = as_feature(tables[self.table][self.name])
+        column = as_feature(tables[self.table][self.name], pa.float64() if self.values is None else pa.string())
         if self.values is not None:
             return positions(column, pa.array(self.values, pa.string())) + 1
         try:

@@ -148,7 +148,7 @@ def _described(past: EventLog, name: str) -> Property | str:
 
 def _follows(numbers: np.ndarray, ts: np.ndarray) -> bool:
     ranks = [np.sort(each).searchsorted(each[:: len(each) // CLOCK_EVENTS + 1]) for each in (numbers, ts)]
-    return bool(all(map(np.ptp, ranks)) and abs(np.corrcoef(np.array(ranks))[0, 1]) > CLOCK_CORRELATION)
+    return bool(all(map(np.ptp, ranks)) and abs(np.corrcoef(ranks[0], ranks[1])[0, 1]) > CLOCK_CORRELATION)
 
 
 def _is_filled_in_afterwards(past: EventLog, found: Property) -> bool:

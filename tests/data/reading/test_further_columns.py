@@ -136,3 +136,15 @@ def test_newer_items_are_read_as_the_stored_ones_were(given, vector):
 def test_a_vector_that_is_cut_short_or_too_long_is_refused(vector, cause):
     with pytest.raises(InputError, match=cause):
         read_attributes(ITEMS.assign(vector=[vector] * 3), "item_id")
+
+
+def test_beside_decimal_commas_a_point_groups_thousands(tmp_path):
+    file = saved(tmp_path / "users.csv", "user_id;spend;points;ratio;share\na;1,5;24.358;1,234;0.358\nb;20;7;2;0.5\n")
+    assert read_attributes(file, "user_id").to_pylist()[0] == {
+        "user_id": "a", "spend": 1.5, "points": 24_358, "ratio": 1.234, "share": 0.358,
+    }  # fmt: skip
+
+
+def test_ids_that_differ_by_an_apostrophe_stay_apart(tmp_path):
+    file = saved(tmp_path / "log.csv", text([(user, *ROWS[0][1:]) for user in ("=1+1", "'=1+1")]))
+    assert read_events(file)["user_id"].to_pylist() == ["=1+1", "'=1+1"]

@@ -39,7 +39,8 @@ def label_reading(source: TableSource, config: InputConfig, as_of: datetime, mos
 def attribute_reading(source: TableSource, key: Key, config: InputConfig, stored: pa.Schema | None = None) -> Reading:
     """One row per ID, in order, with names in snake case. Of the columns that a model has `stored`, empty ones stay."""
     known = {field.name: field.type for field in stored or ()}
-    reading = Reader(source, ATTRIBUTE_LAYOUTS[key], config).read()
+    layout = ATTRIBUTE_LAYOUTS[key].with_text(name for name, kind in known.items() if kind == pa.string())
+    reading = Reader(source, layout, config).read()
     table = decoded(reading.table)
     attributes = {}
     for name in table.column_names:
@@ -47,7 +48,7 @@ def attribute_reading(source: TableSource, key: Key, config: InputConfig, stored
         if is_code(snake := snake_case(name)) and pa.types.is_primitive(column.type):
             column = column.cast(pa.string())
         vectors = as_vectors(column, name, known.get(snake) == VECTOR) if key == "item_id" and name != key else None
-        attributes[snake] = as_feature(column) if vectors is None else vectors
+        attributes[snake] = as_feature(column, known.get(snake)) if vectors is None else vectors
     ids = attributes.pop(key)
     empty = {name: pa.nulls(len(ids), known[name]) for name in attributes.keys() & known.keys()}
     table = pa.table({key: ids, **dict(sorted((empty | _not_empty(attributes)).items()))})

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -56,6 +56,10 @@ class Layout:
     keeps_others: bool = True
     mapping: Mapping[Any, str | None] = field(default_factory=dict)
     supplied: tuple[str, ...] = ()
+    text: frozenset[str] = frozenset()
+    """Further columns that held text in training, so that 1.10 stays 1.10 whatever the other rows hold."""
+    is_asked: bool = False
+    """Each row needs an answer."""
     is_strict: bool = False
     """A column is found by its mapped name or ugl's own. Other usual names must leave no doubt."""
     properties: tuple[str, ...] | None = ()
@@ -64,6 +68,9 @@ class Layout:
     @property
     def columns(self) -> tuple[str, ...]:
         return self.required + self.optional
+
+    def with_text(self, names: Iterable[str]) -> "Layout":
+        return replace(self, text=frozenset(map(folded, names)))
 
     def split_off(self, partition: dict[str, str]) -> tuple["Layout", dict[str, str]]:
         """What a file must still have, given its `key=value` folders, and the columns that those can supply."""
@@ -196,7 +203,7 @@ class Layout:
 
 EVENT_LAYOUT = Layout(("user_id", "ts"), ("action", "item_id", "source", "event_id"), keeps_others=False)
 LABEL_LAYOUT = Layout(("user_id", "ts", "label"), ("item_id", "split"))
-ROW_LAYOUT = Layout(("user_id", "ts"), ("item_id",))
+ROW_LAYOUT = Layout(("user_id", "ts"), ("item_id",), is_asked=True)
 USER_LIST_LAYOUT = Layout(("user_id",), is_strict=True)
 ATTRIBUTE_LAYOUTS = {"item_id": Layout(("item_id",)), "user_id": Layout(("user_id",))}
 

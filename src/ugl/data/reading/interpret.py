@@ -11,14 +11,16 @@ import pyarrow.compute as pc
 from ugl.config.inputs import InputFile
 from ugl.data.reading.bad_rows import IMPLAUSIBLE, MALFORMED, Reading, unreadable, without_faults
 from ugl.data.reading.cells import Cells
-from ugl.data.reading.columns import DATE_PART, EVENT_LAYOUT, ROW_LAYOUT, Layout
+from ugl.data.reading.columns import DATE_PART, EVENT_LAYOUT, Layout, folded
 from ugl.data.reading.times import LATEST, implausible, parse_times
 from ugl.data.reading.values import (
     LABELS,
     SPLIT_NAMES,
     Column,
+    as_european,
     as_text,
     constant,
+    has_decimal_commas,
     parse_ids,
     parse_property,
     parse_words,
@@ -31,6 +33,9 @@ def interpret(cells: Cells, layout: Layout, form: InputFile, filled: Container[s
     """`filled` names the columns that have values earlier in the same file."""
     cells = replace(cells, table=_with_dates_joined(cells.table))
     raw = dict(zip(cells.table.column_names, cells.table.columns, strict=True))
+    further = [name for name in raw if cells.is_text and name not in layout.columns and folded(name) not in layout.text]
+    if any(has_decimal_commas(raw[name]) for name in further):
+        raw |= {name: as_european(raw[name]) for name in further}
     stand_ins = {"action": form.action or ONLY_ACTION, "item_id": ONLY_ITEM, "source": form.source or NO_SOURCE}
     # An event may lack an item, as a login does. One that lacks its action, where others have theirs, is damaged.
     blanks = {**stand_ins, "action": form.action, "event_id": ""} if layout is EVENT_LAYOUT else {}
@@ -48,9 +53,7 @@ def interpret(cells: Cells, layout: Layout, form: InputFile, filled: Container[s
     if not cells.is_text or layout is EVENT_LAYOUT:
         return reading
     kept = zip(reading.table.column_names, reading.table.columns, strict=True)
-    return replace(
-        reading, table=pa.table({name: text if name in layout.columns else typed(text) for name, text in kept})
-    )
+    return replace(reading, table=pa.table({name: typed(text) if name in further else text for name, text in kept}))
 
 
 def is_empty(column: pa.ChunkedArray) -> bool:
@@ -75,7 +78,7 @@ def _faults(columns: dict[str, Column], cells: Cells, layout: Layout) -> dict[st
         if name in columns and columns[name].null_count:
             faults[unreadable(name)] = np.asarray(columns[name].is_null())
     # Asking about a far-off time is fine; having seen one is not.
-    latest = datetime.max.replace(tzinfo=UTC) if layout is ROW_LAYOUT else LATEST
+    latest = datetime.max.replace(tzinfo=UTC) if layout.is_asked else LATEST
     if "ts" in layout.columns and (outside := implausible(columns["ts"], latest)) is not None:
         faults[IMPLAUSIBLE] = np.asarray(outside)
     return faults

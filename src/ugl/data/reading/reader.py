@@ -13,7 +13,7 @@ import pyarrow as pa
 from ugl.config.inputs import FileFormat, InputConfig, InputFile
 from ugl.data.reading.bad_rows import FEW, Reading
 from ugl.data.reading.cells import Cells
-from ugl.data.reading.columns import ATTRIBUTE_LAYOUTS, EVENT_LAYOUT, ROW_LAYOUT, Layout
+from ugl.data.reading.columns import EVENT_LAYOUT, Layout
 from ugl.data.reading.files import File, list_files, reading
 from ugl.data.reading.formats import read_file, read_frame
 from ugl.data.reading.interpret import interpret, is_empty
@@ -60,7 +60,7 @@ class Reader:
         set_aside = []
         for part in self._parts():
             # A small file that is broken throughout must not hide among large ones.
-            if len(part.set_aside) > FEW and self.layout is not ROW_LAYOUT:
+            if len(part.set_aside) > FEW and not self.layout.is_asked:
                 part.check_share(max(self.config.max_bad_share, 0.5), len(part.table))
             good += len(part.table)
             set_aside.append(part.set_aside)
@@ -68,7 +68,7 @@ class Reader:
         if not set_aside:
             raise InputError("No file was given.")
         bad = Reading(pa.table({}), pa.concat_tables(set_aside))
-        if self.layout is ROW_LAYOUT and len(bad.set_aside):
+        if self.layout.is_asked and len(bad.set_aside):
             raise InputError(f"Every row needs an answer, but some cannot be read: {bad.reasons}.{bad.examples}")
         bad.check_share(self.config.max_bad_share, good)
         if not good and (paths := paths_in(self.source)):
@@ -128,9 +128,9 @@ class Reader:
     def _entry(self, file: File | None) -> InputFile | None:
         """A table with one entry in the config is read that way whatever its file is called today."""
         config = self.config
-        if self.layout is ATTRIBUTE_LAYOUTS["item_id"]:
+        if self.layout.required == ("item_id",):
             return config.items
-        if self.layout is ATTRIBUTE_LAYOUTS["user_id"]:
+        if self.layout.required == ("user_id",) and not self.layout.is_strict:
             return config.users
         if self.layout is not EVENT_LAYOUT:
             return config.labels

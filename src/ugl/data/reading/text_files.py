@@ -146,7 +146,10 @@ def _check_quotes(chunk: Cells, columns: list[tuple[str, pa.ChunkedArray]], sepa
 
 def _unwrapped(column: pa.ChunkedArray) -> pa.ChunkedArray:
     for start, pattern in ((' "', r'^ +"(.*)" *$'), ("'", PROTECTED)):
-        if pc.any(pc.starts_with(column, start)).as_py():
+        # ugl protects every formula that it writes, so beside a bare one an apostrophe is the user's own.
+        if pc.any(pc.starts_with(column, start)).as_py() and not (
+            start == "'" and pc.any(pc.starts_with(column, "=")).as_py()
+        ):
             column = pc.replace_substring_regex(column, pattern, r"\1")
     return column
 

@@ -18,6 +18,8 @@ SPLIT_NAMES |= dict.fromkeys(("valid", "val", "validation", "dev"), "valid")
 MISSING = ("na", "n/a", "#n/a", "nan", "null", "none", "-", "\\n")
 # No leading zero and at most 15 digits, so that codes and long IDs stay text.
 NUMBER = r"^[-+]?((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)([eE][-+]?\d+)?$"
+DECIMAL_COMMA = r",(\d\d?|\d{4,})$|^-?0,"
+EUROPEAN = r"^-?(\d+|[1-9]\d{0,2}([.\pZ]\d{3})+)(,\d+)?$"
 UUID_BYTES = pa.binary(16)
 # Columns that name a thing even when they hold numbers.
 CODES = ("category", "brand", "shop", "genre", "country")
@@ -145,6 +147,23 @@ def as_numbers(text: Column) -> tuple[np.ndarray, np.ndarray]:
     return np.where(is_number, numbers, np.nan), np.asarray(_given(text).is_valid()) & ~is_number
 
 
+def has_decimal_commas(column: pa.ChunkedArray) -> bool:
+    if not pa.types.is_string(column.type) or not first_match(column, DECIMAL_COMMA):
+        return False
+    return pa.types.is_floating(typed(column).type)
+
+
+def as_european(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """For a file with decimal commas, in which 24.358 is a whole number and 1,234 is not."""
+    if not pa.types.is_string(column.type) or not _all_match(_given(text := as_text(column)), EUROPEAN):
+        return column
+    return _from_european(text)
+
+
+def _from_european(text: Column) -> Column:
+    return pc.replace_substring(pc.replace_substring_regex(text, r"[.\pZ]", ""), ",", ".")
+
+
 def typed(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """A text column as the numbers or booleans that it spells, if all of it does."""
     text = as_text(column)
@@ -161,8 +180,8 @@ def typed(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def _without_grouping(text: pa.ChunkedArray) -> pa.ChunkedArray:
     """1,5 can only have a decimal comma and 1,234.5 a grouping one. 1,234 alone could be either, and is left."""
-    if first_match(text, r",(\d\d?|\d{4,})$|^-?0,") and _all_match(text, r"^-?(\d+|\d{1,3}([.\pZ]\d{3})+)(,\d+)?$"):
-        return pc.replace_substring(pc.replace_substring_regex(text, r"[.\pZ]", ""), ",", ".")
+    if first_match(text, DECIMAL_COMMA) and _all_match(text, EUROPEAN):
+        return _from_european(text)
     if first_match(text, r"\.|,.*,") and _all_match(text, r"^-?(\d+|\d{1,3}([,'\pZ]\d{3})+)(\.\d+)?$"):
         return pc.replace_substring_regex(text, r"[,'\pZ]", "")
     return text
@@ -176,10 +195,15 @@ def is_code(name: str) -> bool:
     return name in CODES or name.endswith("_id")
 
 
-def as_feature(column: pa.ChunkedArray) -> Column:
-    """Finite numbers or text, the same from every format. Lists, records and bytes come out empty."""
+def as_feature(column: Column, trained: pa.DataType | None = None) -> Column:
+    """Finite numbers or text, the same from every format. Lists, records and bytes come out empty.
+
+    A column that was `trained` as text stays text. One of numbers may hold nothing but `n/a`.
+    """
+    if trained == pa.float64() and pa.types.is_string(column.type) and _given(column).null_count == len(column):
+        return pa.nulls(len(column), trained)
     kinds = (pa.types.is_boolean, pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
-    if any(is_kind(column.type) for is_kind in kinds):
+    if trained != pa.string() and any(is_kind(column.type) for is_kind in kinds):
         numbers = column.cast(pa.float64(), safe=False)
         return _only(numbers, pc.is_finite(numbers))
     try:

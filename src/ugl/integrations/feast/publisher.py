@@ -5,7 +5,7 @@ from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
-from feast import FeatureService, FeatureView
+from feast import FeatureService, FeatureView, FileSource
 
 from ugl.config.serving import ServingConfig
 from ugl.feature_repo.lock import writer_lock
@@ -43,6 +43,8 @@ class Publisher:
         self.feast = open_store(file)
         self.online = online_store(file.online_kind, self.feast)
         self.snapshots = Snapshots(file.snapshots)
+        if file.is_local:
+            self._follow_move()
 
     @property
     def unmigrated_champions(self) -> list[int]:
@@ -119,6 +121,15 @@ class Publisher:
         self.snapshots.bar(users)
         self.online.erase(self._views(), users)
         return self.snapshots.remove(users)
+
+    def _follow_move(self) -> None:
+        """Feast reads absolute paths, so in a copied or moved home its history would come from the old folder."""
+        for view in self._views():
+            source = view.batch_source
+            if isinstance(source, FileSource) and source.path != (here := self.snapshots.folder(version_of(view))):
+                source.file_options.uri = here
+                self.feast.registry.apply_data_source(source, self.feast.project)
+                self.feast.registry.apply_feature_view(view, self.feast.project)
 
     def _apply(self, service: FeatureService) -> None:
         self.feast.registry.apply_feature_service(service, self.feast.project)

@@ -5,7 +5,7 @@ import socket
 import subprocess
 import sys
 
-from ugl.integrations.mlflow.store import TrackingStore
+from ugl.integrations.mlflow.store import EXPERIMENT, TrackingStore
 from ugl.schema.errors import InputError, UglError
 
 # The UI has no login, so it is never offered to other machines.
@@ -28,7 +28,10 @@ def serve_ui(store: TrackingStore, port: int) -> None:
     # The URI travels in the environment, where other users of the machine cannot read a password in it.
     settings = {"MLFLOW_BACKEND_STORE_URI": uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
     command += ["--no-serve-artifacts", "--default-artifact-root", store.artifacts.as_uri()]
-    print(f"MLflow UI: http://{HOST}:{port} (Ctrl-C stops it)", flush=True)
+    # Its front page is for tracing, and empty.
+    experiment = store.client.get_experiment_by_name(EXPERIMENT)
+    runs = f"/#/experiments/{experiment.experiment_id}/runs?workflowType=machine_learning" if experiment else ""
+    print(f"MLflow UI: http://{HOST}:{port}{runs} (Ctrl-C stops it)", flush=True)
     with subprocess.Popen(command, env=os.environ | settings, stdout=subprocess.DEVNULL) as server:
         try:
             if server.wait():
