@@ -18,7 +18,9 @@ from ugl.schema.models import ENCODER
 LOG = play_log(users=500, days=140).rename(columns={"user_id": "account_no"})
 LOG = LOG.assign(day=day_of(LOG), ts=LOG["ts"].dt.tz_convert("Asia/Tokyo").dt.tz_localize(None))
 READING = {"columns": {"user_id": "account_no"}, "timezone": "Asia/Tokyo"}
-CONFIG = smoke(candidates=["history-summary"], scorer={"members": ["trees"]}, input=READING)
+CONFIG = smoke(
+    candidates=["history-summary"], scorer={"members": ["trees"]}, input=READING, serving={"owner": "growth"}
+)
 
 
 def until(day, since=0):
@@ -75,7 +77,7 @@ def test_a_run_on_a_partial_or_stale_log_changes_nothing(nine_weeks, tmp_path, l
     assert served()[:2] == before[:2] and not served()[2].get("another") and served()[2]["default"] == 1
 
 
-def test_a_refresh_or_backfill_needs_the_history_that_is_known(nine_weeks):
+def test_a_refresh_or_backfill_needs_the_history_that_is_known(nine_weeks, home):
     before = served()
     for log, as_of in ((until(70, since=49), None), (until(40)[::10], START + timedelta(days=40))):
         with pytest.raises(ugl.InputError, match="Nothing was changed: the log lacks"):
@@ -84,6 +86,7 @@ def test_a_refresh_or_backfill_needs_the_history_that_is_known(nine_weeks):
         ugl.refresh(until(70).rename(columns={"action": "verb"}))
     assert served() == before
     assert ugl.refresh(until(70, since=49), config={"serving": {"retention_days": 21}}).served
+    assert FeatureStore(str(home / "feast")).get_feature_service("user_profile").owner == "growth"
 
 
 def test_a_new_encoder_is_served_as_of_no_earlier_time(nine_weeks, tmp_path):

@@ -120,7 +120,7 @@ def test_the_pyfunc_scorer_equals_predict(events, rows, pyfunc):
 
 
 def test_the_scorer_answers_json_as_mlflows_server_passes_it(events, rows, pyfunc):
-    scorer, events, rows = pyfunc("scorer"), events[:500], rows[:3].drop(columns="label")
+    scorer, events, rows = pyfunc("scorer"), events[-500:], rows[:3].drop(columns="label")
     stacked = pd.concat([events.assign(record="event"), rows.assign(record="row")])
     body = f'{{"dataframe_records": {stacked.to_json(orient="records", date_format="iso")}}}'
     answer = invocations(body, "application/json", scorer, scorer.metadata.get_input_schema())

@@ -119,7 +119,7 @@ def test_a_task_is_added_on_the_champion_without_pretraining_and_outlives_it(two
     assert command("promote", "2", "--task=soon").refused("no version 2 of ugl-scorer-soon")
 
 
-def test_a_history_summary_is_served_and_scored_as_it_was_judged(tmp_path):
+def test_a_history_summary_is_served_and_scored_as_it_was_judged(home, tmp_path):
     config = smoke(candidates=["history-summary", "scratch"], summary={"rows": 2000, "steps": 40, "width": 24})
     stages, evaluation = run(tmp_path, config, LOG.events, LOG.labels)
     assert evaluation.winner == "history-summary" and evaluation.encoder.decision.promote
@@ -132,7 +132,7 @@ def test_a_history_summary_is_served_and_scored_as_it_was_judged(tmp_path):
     np.testing.assert_allclose(served, embedded["embedding"], atol=1e-5)
 
 
-def test_event_properties_are_read_by_every_command_and_model(tmp_path, monkeypatch):
+def test_event_properties_are_read_by_every_command_and_model(home, tmp_path, monkeypatch):
     config = smoke(candidates=["history-summary"], scorer={"members": ["trees"]})
     events = LOG.events.to_pandas().assign(amount=np.arange(len(LOG.events)) % 7 / 2)
     run(tmp_path, config, pa.table(events), LOG.labels)

@@ -5,7 +5,8 @@ from planted import at, events
 
 from ugl.data.log import EventLog, Rows
 from ugl.data.tables import read_events
-from ugl.features.properties import Property, find_properties, property_counts, target_property_counts
+from ugl.features.properties import Property, property_counts, target_property_counts
+from ugl.features.property_choice import find_properties
 from ugl.schema.errors import InputError
 
 AMOUNT = Property(name="amount", values=None)
@@ -95,7 +96,7 @@ def test_a_property_that_is_gone_or_no_longer_numbers_is_refused():
 
 
 def test_a_comma_that_could_mean_two_things_is_refused():
-    with pytest.raises(InputError, match="could be a decimal one"):
+    with pytest.raises(InputError, match="may or may not be a decimal one"):
         AMOUNT.read(indexed(events([1], 0), amount=["1,234"]))
 
 

@@ -58,12 +58,9 @@ def build_dataset(
     dataset.folder.mkdir(parents=True, exist_ok=True)
     if not given.events:
         given, config = given.simulated(config)
-    listed_properties = config.input.properties
-    settings = (
-        config.input
-        if listed_properties is None
-        else config.input.with_properties([*listed_properties, *served.properties])
-    )
+    settings = config.input
+    if settings.properties is not None:
+        settings = settings.with_properties([*settings.properties, *served.properties])
     reading = log_reading(given.events, settings, dataset.log_folder)
     as_of, late, notes = _cut_at_as_of(dataset, config.input)
     events = dataset.log
@@ -73,7 +70,7 @@ def build_dataset(
     rows_set_aside = _list_bad_rows({"events": bad_events} | readings, dataset, notes)
     names = {column: events.names(column) for column in ("action", "item_id")}
     notes += _columns_used(names, tables)
-    notes += _properties_read(events, [*(listed_properties or ()), *(encoder.properties if encoder else ())])
+    notes += _properties_read(events, [*(config.input.properties or ()), *(encoder.properties if encoder else ())])
     if encoder and (known_items := load_table(dataset.encoder_folder / "items.parquet")) is not None:
         tables["items"] = updated(known_items, tables.get("items"), "item_id")
 

@@ -15,7 +15,8 @@ from ugl.data.log import EventLog, commonest, positions
 from ugl.features.bags import one_hot
 from ugl.features.content import Content, find_content
 from ugl.features.counts import MAX_ACTIONS
-from ugl.features.properties import Property, find_properties
+from ugl.features.properties import Property
+from ugl.features.property_choice import find_properties
 from ugl.lifecycle.tokens import KINDS, NEVER, NO_MERGING, Tokenizer
 from ugl.schema.results import Record
 from ugl.schema.time import span

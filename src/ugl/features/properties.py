@@ -1,4 +1,4 @@
-"""Event properties, such as an amount or a device: which of them a model reads, and its counts of them."""
+"""Event properties, such as an amount or a device, and a model's counts of them."""
 
 from collections.abc import Sequence
 from typing import Self
@@ -9,28 +9,17 @@ import pyarrow.compute as pc
 from pydantic import BaseModel
 
 from ugl.data.log import EventLog, Rows, positions
-from ugl.data.reading.columns import snake_case
-from ugl.data.reading.values import as_numbers, first_match, is_code, matching
+from ugl.data.reading.values import as_numbers, first_match
 from ugl.data.shards.shard import used_names
 from ugl.features.counts import Columns, active_days
-from ugl.features.hindsight import knows_the_future
 from ugl.features.timelines import Timelines, own_events
 from ugl.schema.errors import InputError
 from ugl.schema.time import DAY
 
-MAX_PROPERTIES = 12
-MAX_VALUES = 12
-MIN_COVERED = 0.25  # of a category's events, by its commonest values
-MIN_EVENTS = 5
-MAX_STRAY_SHARE = 0.02
 FEW_STRAYS = 10
 MAX_NUMBER = 1e15
-CLOCK_CORRELATION = 0.98
-CLOCK_EVENTS = 50_000
-MIN_VARYING_USERS = 0.05
 AMBIGUOUS = r"^-?\d{1,3},\d{3}$"
 COMMA = "whose comma may or may not be a decimal one"
-DATE_OR_TIME = r"^(\d{4}[-/]\d\d?[-/]\d|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?:\d\d)"
 
 
 class Property(BaseModel):
@@ -52,9 +41,9 @@ class Property(BaseModel):
                 f"The model was trained with the event property {self.name!r}, which the events lack. "
                 "Add a column of that name, or train without it by listing the others in input.properties."
             )
-        names, codes = _coded(log.properties.get(self.name, pa.array([], pa.string())))
+        names, codes = coded_values(log.properties.get(self.name, pa.array([], pa.string())))
         if self.values is not None:
-            return positions(_folded(names), pa.array(self.values, pa.string()))[codes]
+            return positions(folded_values(names), pa.array(self.values, pa.string()))[codes]
         numbers, is_stray = as_numbers(names)
         numbers = numbers[codes].clip(-MAX_NUMBER, MAX_NUMBER)
         if example := first_match(names, AMBIGUOUS):
@@ -72,9 +61,8 @@ class Property(BaseModel):
         is_given = np.isfinite(values) if self.values is None else values >= 0
         events, given = (np.bincount(log.action, weights, len(log.actions)) for weights in (None, is_given))
         sizes = np.abs(values[is_given & (values != 0)]) if self.values is None else []
-        return pa.table({"action": log.actions, "events": events, "given": given}), float(np.median(sizes)) if len(
-            sizes
-        ) else 0
+        scale = float(np.median(sizes)) if len(sizes) else 0
+        return pa.table({"action": log.actions, "events": events, "given": given}), scale
 
     def as_in(self, past: EventLog) -> Self:
         by_action, scale = self.usage(past)
@@ -82,88 +70,16 @@ class Property(BaseModel):
         return self.model_copy(update={"shares": shares, "scale": scale})
 
 
-def _folded(values: pa.Array) -> pa.Array:
+def folded_values(values: pa.Array) -> pa.Array:
     """Exports disagree on case, and a spreadsheet drops a code's leading zeros."""
     return pc.replace_substring_regex(pc.utf8_lower(values), r"^0+(\d+)$", r"\1")
 
 
-def _coded(column: pa.Array) -> tuple[pa.Array, np.ndarray]:
+def coded_values(column: pa.Array) -> tuple[pa.Array, np.ndarray]:
     """The distinct values with a null at the end, and a code for each event."""
     used = used_names(column)
     names = pa.concat_arrays([used.dictionary, pa.nulls(1, pa.string())])
     return names, np.asarray(used.indices.fill_null(len(used.dictionary)))
-
-
-def find_properties(past: EventLog, chosen: Sequence[str] | None = None) -> tuple[list[Property], list[str]]:
-    """Those worth reading, and a note on them. Those that the user has `chosen` are trusted to be known in time."""
-    usable = []
-    left_out = []
-    # The log may have more, for the sake of a champion.
-    names = [name for name in past.properties if chosen is None or name in map(snake_case, chosen)]
-    # Numbers first, and then by how many events have them.
-    for name in sorted(names, key=lambda name: past.properties[name].null_count):
-        found = _described(past, name)
-        if isinstance(found, Property) and chosen is None and _is_filled_in_afterwards(past, found):
-            found = (
-                "it is fixed for each user and foretells their later events; to trust it, list it in input.properties"
-            )
-        if isinstance(found, Property):
-            usable.append(found.as_in(past))
-        else:
-            left_out.append(f"{name} ({found})")
-    usable.sort(key=lambda each: each.values is not None)
-    left_out += [f"{each.name} (past the limit of {MAX_PROPERTIES})" for each in usable[MAX_PROPERTIES:]]
-    usable = usable[:MAX_PROPERTIES]
-    lists = {"Event properties": list(map(str, usable)), "Columns of the events that are not used": left_out}
-    return usable, [f"{title}: {', '.join(listed)}." for title, listed in lists.items() if listed]
-
-
-def _described(past: EventLog, name: str) -> Property | str:
-    """Or why the column is of no use."""
-    names, codes = _coded(past.properties[name])
-    counts = np.bincount(codes, minlength=len(names))
-    if np.count_nonzero(counts) < 2:
-        return "it never changes"
-    if example := first_match(names, AMBIGUOUS):
-        return f"it has {example}, {COMMA}"
-    numbers, is_stray = as_numbers(names)
-    if not is_code(name) and counts[is_stray].sum() < MAX_STRAY_SHARE * counts[np.isfinite(numbers)].sum():
-        given = np.isfinite(numbers[codes])
-        return (
-            "it follows the clock"
-            if _follows(numbers[codes][given], past.ts[given])
-            else Property(name=name, values=None)
-        )
-    if counts[np.asarray(matching(names, DATE_OR_TIME).is_valid())].sum() > counts[:-1].sum() / 2:
-        return "it holds times"
-    ranked = (
-        pa.table({"value": _folded(names[:-1]), "events": counts[:-1]}).group_by("value").aggregate([("events", "sum")])
-    )
-    ranked = ranked.rename_columns({"events_sum": "events"}).filter(pc.field("events") >= MIN_EVENTS)
-    ranked = ranked.sort_by([("events", "descending"), ("value", "ascending")])[:MAX_VALUES]
-    if ranked["events"].to_numpy().sum() < MIN_COVERED * counts[:-1].sum():
-        return "it has too many values"
-    return Property(name=name, values=ranked["value"].to_pylist())
-
-
-def _follows(numbers: np.ndarray, ts: np.ndarray) -> bool:
-    ranks = [np.sort(each).searchsorted(each[:: len(each) // CLOCK_EVENTS + 1]) for each in (numbers, ts)]
-    return bool(all(map(np.ptp, ranks)) and abs(np.corrcoef(ranks[0], ranks[1])[0, 1]) > CLOCK_CORRELATION)
-
-
-def _is_filled_in_afterwards(past: EventLog, found: Property) -> bool:
-    """An export may copy each user's present state onto all of their events."""
-    values = found.read(past)
-    given = np.flatnonzero(np.isfinite(values))
-    values = values[given]
-    user = past.user[given]
-    is_repeat = user[1:] == user[:-1]
-    varying = np.unique(user[1:][is_repeat & (values[1:] != values[:-1])])
-    if len(varying) >= MIN_VARYING_USERS * len(np.unique(user[1:][is_repeat])):
-        return False
-    of_user = np.full(len(past.users), np.nan if found.values is None else -1)
-    of_user[user] = values
-    return knows_the_future(past, of_user)
 
 
 def property_counts(log: EventLog, rows: Rows, properties: Sequence[Property]) -> Columns:

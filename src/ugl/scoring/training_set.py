@@ -17,7 +17,7 @@ from ugl.features.examples import Examples
 from ugl.features.extras import find_extras, joined
 from ugl.features.matrix import Features, FeatureSpec
 from ugl.features.population import LoggedPopulation
-from ugl.features.properties import find_properties
+from ugl.features.property_choice import find_properties
 from ugl.schema.results import Record
 from ugl.schema.time import micros
 from ugl.scoring.pretext import closest_outcome, pretext_rows

@@ -41,7 +41,7 @@ def refresh(events: list[str], as_of: str | None, config: Config, out: Path) -> 
     bundle = Registry().bundle(ENCODER)
     trained = BundleInfo.read(bundle).config
     inputs = config.input.over(trained.input).with_properties(_properties_in_use())
-    serving = None if config.serving == Config().serving else config.serving
+    serving = trained.serving.model_copy(update=config.serving.model_dump(exclude_unset=True))
     if not (sources := events or [file.path for file in config.input.events]):
         raise InputError("Name the log to refresh from, with --events or input.events.")
     asked = parse_time(as_of, inputs) if as_of else None
@@ -51,7 +51,7 @@ def refresh(events: list[str], as_of: str | None, config: Config, out: Path) -> 
     with open_log(sources, inputs) as log, changing_champions() as champions:
         time = asked or min(default_as_of(log), datetime.now(UTC).replace(microsecond=0))
         check_log(log, Vocabulary.read(bundle))
-        _check_continuity(champions, log, time, serving or trained.serving)
+        _check_continuity(champions, log, time, serving)
         renew(champions, log, time, serving).write(out)
 
 
