@@ -20,6 +20,7 @@ MISSING = ("na", "n/a", "#n/a", "nan", "null", "none", "-", "\\n")
 NUMBER = r"^[-+]?((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)([eE][-+]?\d+)?$"
 DECIMAL_COMMA = r",(\d\d?|\d{4,})$|^-?0,"
 EUROPEAN = r"^-?(\d+|[1-9]\d{0,2}([.\pZ]\d{3})+)(,\d+)?$"
+NEEDS_RESPELLING = r"(?i)^(true|false)$|^[^\pL:]*([^\pL\d:.+-][^\pL:]*|-|\.0+)$"
 UUID_BYTES = pa.binary(16)
 # Columns that name a thing even when they hold numbers.
 CODES = ("category", "brand", "shop", "genre", "country")
@@ -113,20 +114,23 @@ def parse_property(column: pa.ChunkedArray) -> pa.DictionaryArray:
     """Text that is spelt alike from every format. What it means is the model's to say, and not one chunk's."""
     try:
         encoded = pc.dictionary_encode(column).combine_chunks()
+        if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+            return encoded.cast(CODED_TEXT)
         text = as_text(encoded.dictionary)
     except pa.ArrowException:  # lists, records and bytes
         return pa.nulls(len(column), CODED_TEXT)
     text = _only(text, pc.less_equal(pc.binary_length(text), limits.PROPERTY_BYTES))
-    text = pc.coalesce(_amounts(text), text)
-    text = pc.replace_substring_regex(text, r"^(-?\d+)\.0+$", r"\1")
-    text = pc.coalesce(parse_words(text, {"true": "1", "false": "0"}, pa.string()), text)
+    # A column of IDs has millions of values, and nothing to respell.
+    if first_match(text, NEEDS_RESPELLING):
+        text = pc.coalesce(_amounts(text), parse_words(text, {"true": "1", "false": "0"}, pa.string()), text)
+        text = pc.replace_substring_regex(text, r"^(-?\d+)\.0+$", r"\1")
+    if text.equals(encoded.dictionary):
+        return encoded.cast(CODED_TEXT)
     return text.dictionary_encode().take(encoded.indices)
 
 
 def _amounts(text: pa.Array) -> pa.Array:
     """The cells that accountants and shops write for numbers, such as `($1,234.50)`, as plain ones. Others are null."""
-    if matching(text, NUMBER).null_count == text.null_count:
-        return text
     bare = pc.replace_substring_regex(pc.utf8_normalize(text, "NFKC"), r"\pZ*\p{Sc}\pZ*", "")
     signed = pc.replace_substring_regex(bare, r"^\((.*)\)$|^(.*)-$", r"-\1\2")
     return matching(_plain_numbers(matching(signed, r"^[-+\x{2212}]?\d[\d.,'\pZ]*$")), NUMBER)
