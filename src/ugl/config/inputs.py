@@ -79,12 +79,17 @@ class InputConfig(FileFormat):
     max_bad_share: Share = 0.02
     """The share of a table's rows that may be set aside before reading stops."""
 
+    def form_of(self, entry: InputFile | None) -> InputFile:
+        """A file's own entry, over the settings that all files share."""
+        entry = entry or InputFile(path="")
+        shared = self.model_dump(include=set(FileFormat.model_fields))
+        columns = self.columns | entry.columns
+        return InputFile.model_validate(shared | entry.model_dump(exclude_none=True) | {"columns": columns})
+
     def of_rows(self) -> FileFormat:
         """How a table of users and times is read: as the labels were, or else as the log's one entry was."""
         entry = self.labels or (self.events[0] if len(self.events) == 1 else None)
-        shared = self.model_dump(include=set(FileFormat.model_fields))
-        own = entry.model_dump(include=set(FileFormat.model_fields), exclude_none=True) if entry else {}
-        return FileFormat(**shared | own | {"columns": self.columns | own.get("columns", {})})
+        return FileFormat(**self.form_of(entry).model_dump(include=set(FileFormat.model_fields)))
 
     def over(self, trained: "InputConfig") -> Self:
         """With the settings of training for all that this one leaves unset."""

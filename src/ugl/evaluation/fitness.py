@@ -38,7 +38,7 @@ def _check_names(log: ShardedLog, trained: Vocabulary) -> None:
     actions = log.counts("action")
     is_known = np.isin(actions["action"].to_numpy(), trained.actions)
     is_mostly_new = actions["events"].to_numpy()[is_known].sum() < MIN_KNOWN_ACTIONS * len(log)
-    if trained.actions and is_mostly_new and (_is_large(log) or log.names("action") == [ONLY_ACTION]):
+    if trained.actions and is_mostly_new and (_is_large(log) or actions["action"].to_pylist() == [ONLY_ACTION]):
         raise InputError(
             f"The model was trained on the actions {listing(trained.actions)}, and most of the log's are "
             f"{listing(actions['action'].filter(~is_known).to_pylist())}. {advice}"

@@ -10,7 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from ugl.config.inputs import FileFormat, InputConfig, InputFile
+from ugl.config.inputs import InputConfig, InputFile
 from ugl.data.reading.bad_rows import FEW, Reading
 from ugl.data.reading.cells import Cells
 from ugl.data.reading.columns import EVENT_LAYOUT, Layout
@@ -119,11 +119,7 @@ class Reader:
             return interpret(cells, self.layout, form, filled)
 
     def _form(self, file: File | None) -> InputFile:
-        """The file's own entry in the config, over the settings that all files share."""
-        entry = self._entry(file) or InputFile(path="")
-        shared = self.config.model_dump(include=set(FileFormat.model_fields))
-        columns = self.config.columns | entry.columns
-        return InputFile.model_validate(shared | entry.model_dump(exclude_none=True) | {"columns": columns})
+        return self.config.form_of(self._entry(file))
 
     def _entry(self, file: File | None) -> InputFile | None:
         """A table with one entry in the config is read that way whatever its file is called today."""
