@@ -2,20 +2,29 @@
 
 import fcntl
 import importlib.util
+import logging
+import os
+import re
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import mkdtemp
 
+from pyarrow.fs import FileSelector
+
 from ugl.config import Config
 from ugl.runtime.digest import digest
 from ugl.runtime.home import create_home, home
+from ugl.runtime.storage import locate
 from ugl.schema.errors import InputError, UglError
 
+log = logging.getLogger(__name__)
+# Where a cluster keeps its steps' artifacts.
+PIPELINE_ROOT = "UGL_PIPELINE_ROOT"
 _RUNS = "runs"
 _STAGES = "stages"
 _DISPOSABLE = (_RUNS, _STAGES, "validations", "set-aside")
@@ -34,6 +43,8 @@ def new_run(kind: str) -> Iterator[Path]:
         try:
             yield folder
         finally:
+            for frame in folder.glob("*.parquet"):  # a copy of the caller's table, with any erased users in it
+                frame.unlink()
             if not any(folder.iterdir()):
                 folder.rmdir()
 
@@ -69,6 +80,33 @@ def clean(keep: int) -> tuple[int, int]:
     except BlockingIOError:
         raise UglError(f"A run is in progress in {home()}. Clean up after it ends.") from None
     return len(old), size
+
+
+@contextmanager
+def erasing_runs() -> Iterator[None]:
+    """Waits for runs in progress, and holds off new ones. Of past runs only the reports stay: they name no user."""
+    root = create_home()
+    with ExitStack() as held:
+        try:
+            held.enter_context(_runs_lock(fcntl.LOCK_EX | fcntl.LOCK_NB))
+        except BlockingIOError:
+            log.info("Waiting for a run to finish.")
+            held.enter_context(_runs_lock(fcntl.LOCK_EX))
+        copies = [entry for name in (*_DISPOSABLE, "bundles") if name != _RUNS for entry in root.glob(f"{name}/*")]
+        for entry in (*copies, *(entry for entry in root.glob(f"{_RUNS}/*/*") if not entry.match("report*.html"))):
+            _remove(entry)
+        _erase_cluster_runs()
+        yield
+
+
+def _erase_cluster_runs() -> None:
+    if not (location := os.environ.get(PIPELINE_ROOT)):
+        return
+    files, root = locate(location)
+    for pipeline in ("ugl-training", "ugl-refresh"):
+        for entry in files.get_file_info(FileSelector(f"{root}/{pipeline}", allow_not_found=True, recursive=True)):
+            if entry.is_file and not re.search(r"/evaluate[^/]*/([^/]+/)?report$", entry.path):
+                files.delete_file(entry.path)
 
 
 def _remove(entry: Path) -> int:

@@ -1,7 +1,9 @@
 """What is served only moves forward, and a model reads its input as it was trained to."""
 
+import json
+import re
 import shutil
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pandas as pd
 import pyarrow as pa
@@ -193,3 +195,47 @@ def test_validate_leaves_nothing_of_an_earlier_check(tmp_path):
         command("validate", "--events", saved(tmp_path / "bad.csv", "a,b\n1,2\n"), "--out", tmp_path / "out").code == 2
     )
     assert not list((tmp_path / "out").iterdir())
+
+
+def test_a_refused_file_has_all_its_bad_rows_listed_and_its_first_cause_leading(tmp_path):
+    log = play_log().astype(str)
+    log.loc[:2999, "ts"], log.loc[3000:3009, "action"] = "soon", ""
+    done = command("validate", "--events", saved(tmp_path / "a.csv", log), "--out", tmp_path, "--json")
+    assert done.refused("3,000 where ts is", "action is blank") and done.err.count("a.csv, row") == 4
+    assert (
+        len(pd.read_csv(tmp_path / "set-aside.csv")) == 3010 and "a.csv" in (tmp_path / "validation.html").read_text()
+    )
+    assert not json.loads(done.out)["checks"][0]["passed"]
+    few = log[4000:4030].assign(ts=[*["soon"] * 9, *["2026-03-01"] * 21])
+    done = command("validate", "--events", saved(tmp_path / "b.csv", few))
+    assert done.refused("covers") and done.err.startswith("ugl: Rows were set aside: 9 where ts")
+
+
+def test_mlflow_tells_what_a_run_read_and_when_each_version_served(nine_weeks, tmp_path):
+    started = datetime.now(UTC)
+    run(tmp_path, until(56))
+    ugl.promote(2)
+    ugl.rollback()
+    client = Registry().store.client
+    first, second = (client.get_model_version("ugl-scorer", number) for number in "12")
+    assert (first.tags["ugl.status"], second.tags["ugl.status"]) == ("served", "withdrawn")
+    assert re.search("withdrawn by `ugl rollback`.*served by `ugl promote`.*Test AUC 0", second.description, re.DOTALL)
+    assert "probe AUC" in client.get_model_version("ugl-encoder", "1").description
+    logged = client.get_run(second.run_id)
+    assert logged.info.run_name.startswith("default v2, as of ")
+    assert logged.data.tags["mlflow.note.content"].index("withdrawn") < 100
+    assert (
+        abs(logged.info.start_time / 1000 - started.timestamp())
+        < 1 + (logged.info.end_time - logged.info.start_time) / 4000
+    )
+    events = str(tmp_path / "events.parquet")
+    assert events in logged.inputs.dataset_inputs[0].dataset.source and events in logged.data.params["input.events"]
+    assert float(logged.data.params["task.horizon_days"]) == 7
+    report = (Registry().store.artifacts / second.run_id / "artifacts/report.html").read_text()
+    assert "Version 2 of ugl-scorer" in report and "version 1 still serves" in report
+
+
+def test_refreshes_in_quick_succession_do_not_grow_the_online_store(nine_weeks, home):
+    for day in range(64, 68):
+        ugl.refresh(until(day))
+    assert len(FeatureStore(str(home / "feast")).list_feature_views()) == 2

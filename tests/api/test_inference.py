@@ -114,13 +114,19 @@ def test_the_pyfunc_scorer_equals_predict(events, rows, pyfunc):
     scorer, asked = pyfunc("scorer"), rows.drop(columns="label").assign(record="row")
     found = scorer.predict(pd.concat([events.assign(record="event"), asked]))
     np.testing.assert_allclose(found.score, ugl.predict(events, rows)["score"], atol=1e-6)
-    assert scorer.predict(asked[:1]).score.between(0, 1).all()
+    assert scorer.predict(asked[:1].assign(user_id="a newcomer")).score.between(0, 1).all()
+    with pytest.raises(ugl.InputError, match="lacks the history of 1 of 1 users"):
+        scorer.predict(asked[-1:].assign(user_id=events.user_id[0]))
     with pytest.raises(ugl.InputError, match="'event' for the history"):
         scorer.predict(asked.assign(record="rows"))
 
 
 def test_the_scorer_answers_json_as_mlflows_server_passes_it(events, rows, pyfunc):
-    scorer, events, rows = pyfunc("scorer"), events[-500:], rows[:3].drop(columns="label")
+    scorer, events, rows = (
+        pyfunc("scorer"),
+        events[events.user_id.isin(rows.user_id[:3])],
+        rows[:3].drop(columns="label"),
+    )
     stacked = pd.concat([events.assign(record="event"), rows.assign(record="row")])
     body = f'{{"dataframe_records": {stacked.to_json(orient="records", date_format="iso")}}}'
     answer = invocations(body, "application/json", scorer, scorer.metadata.get_input_schema())

@@ -32,7 +32,7 @@ from ugl.encoding.user_encoder import UserEncoder
 from ugl.encoding.vocabulary import Vocabulary
 from ugl.evaluation.drift import describe_log, recent
 from ugl.integrations.feast.publisher import publishing
-from ugl.integrations.mlflow.registry import Registry, bundle_path
+from ugl.integrations.mlflow.registry import Registry, model_files
 from ugl.integrations.mlflow.runs import RunLog
 from ugl.lifecycle.profile import profile_rows, profile_table
 from ugl.models.encoder import Encoder
@@ -89,7 +89,7 @@ class Studio:
         run = RunLog(registry.store, key=f"seed{seed}", name=f"seed{seed}")
         entries = {}
         for model in (ENCODER, SCORER):
-            registry.store.client.log_artifacts(run.run_id, str(bundle), bundle_path(model))
+            registry.store.client.log_artifacts(run.run_id, str(bundle), f"{model_files(model)}/{model.kind}")
             version = registry.add(model, run.parent, digest(bundle))
             outcome = "win" if promote else "no_gain"
             decision = Decision(outcome=outcome, promote=promote, sentence="", champion=registry.champion(model))

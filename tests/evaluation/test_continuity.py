@@ -44,7 +44,7 @@ def missing(kept, user=USER, as_of=None, **settings):
         (USER % 50 > 0, {}, None),
         (np.arange(len(USER)) % 100 > 0, {}, None),
         (DAYS < 69, {}, "ends at 2026-03-10"),
-        (USER % 3 == 0, {}, "% of the users that Feast serves, such as"),
+        (USER % 3 == 0, {}, "% of the users that Feast serves."),
         (DAYS > 49, {}, "lacks earlier events"),
         ((DAYS < 30) | (DAYS > 44), {}, "lacks earlier events"),
         (DAYS >= 0, {"user": 999 - USER}, "lacks earlier events"),

@@ -16,7 +16,7 @@ from ugl.data.examples.simulate import simulate
 from ugl.evaluation.metrics import auc
 from ugl.evaluation.report.charts import Axis
 from ugl.schema.evaluation import WITHOUT_PRETRAINING, Evaluation
-from ugl.schema.results import SIMULATED, Manifest, ModelResult, Task, TaskSplit
+from ugl.schema.results import SIMULATED, Manifest, ModelResult, Origin, Task, TaskSplit
 from ugl.schema.validation import Check, Validation
 from ugl.steps.evaluate import evaluate
 
@@ -46,6 +46,7 @@ def run_evaluate(folder, task=CLICKS, skill=SKILL, winner="ugl", users=400):
         tasks=[TaskSplit(name="default", definition=task, **starts)],
         notes=[f"note {HOSTILE}"],
     ).write(folder)
+    Origin(started=as_of, sources={}).write(folder)
     Validation(checks=[Check(name="no gaps", passed=True, detail=HOSTILE)]).write(folder)
     (folder / "events").mkdir(exist_ok=True)
     pq.write_table(events, folder / "events" / "0.parquet")
@@ -94,11 +95,20 @@ def test_figures_come_from_the_test_rows_and_the_comparisons_follow_them(home, t
     assert np.trapezoid(true, false) == pytest.approx(evaluation.scorer.test_auc, abs=0.005)
 
     parts = ["Promoted", "beat scratch?", "ROC", "Calibration", "Training curves", "Head items", "Tail items"]
-    parts += ["New users", "Active users", "Silent users", "0.6125", "no gaps", 'class="silence"', 'class="lost"']
+    parts += [
+        "Active users",
+        "Silent users",
+        "Too small to judge: new users",
+        "0.6125",
+        "no gaps",
+        'class="silence"',
+        'class="lost"',
+    ]
     places = [page.index(part) for part in parts]
     assert places == sorted(places)
     for group in ("items", "users"):
         rows = re.findall(rf"\w+ {group}</td><td class=\"number\">([\d,]+)", page)
+        rows += re.findall(rf"\w+ {group} \((\d+) rows", page)
         assert sum(int(count.replace(",", "")) for count in rows) == test.sum()
 
 

@@ -82,7 +82,7 @@ def test_a_users_state_on_the_day_of_the_export_is_left_out(players):
         status=np.where(last_day[user] < 85, "lapsed", "active"),
     )
     found, [note] = find_properties(log.before(int(at(90))))
-    assert not found and note.count("foretells their later events") == 3
+    assert not found and note.count("foretells users' later events") == 3
     assert len(find_properties(log, ["Total Sessions", "days_idle", "status"])[0]) == 3
 
 

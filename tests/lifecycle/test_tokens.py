@@ -12,8 +12,9 @@ from planted import at, events, random_events, table
 from ugl.config.modelling import LifecycleConfig
 from ugl.data.log import EventLog, Rows
 from ugl.data.segments import sort_segments
-from ugl.lifecycle.profile import profile_rows, profile_table
-from ugl.lifecycle.tokens import ACTION, Tokenizer, token_table
+from ugl.features.bags import decayed_items
+from ugl.lifecycle.profile import profile_rows, profile_table, profiles
+from ugl.lifecycle.tokens import ACTION, SILENCE, Tokenizer, token_table
 from ugl.schema.time import DAY, instant
 
 UNEVEN = LifecycleConfig(
@@ -119,3 +120,22 @@ def test_named_features_of_a_history_and_of_none():
         "top_item": "a", "stage": "returned",
     }  # fmt: skip
     assert (unknown["days_since_last_seen"], unknown["top_item"], unknown["events_total"]) == (None, None, 0)
+
+
+def test_a_long_history_gives_each_row_what_it_gets_alone():
+    rng = np.random.default_rng(0)
+    days = np.r_[rng.uniform(0, 20, 3000), rng.uniform(35, 60, 3000)]
+    log = EventLog.of(events(0, days, item=rng.zipf(2.5, len(days))))
+    rows = Rows(np.zeros(40, np.int32), at(np.sort(rng.uniform(0, 70, 40))))
+    config = LifecycleConfig()
+    together = profiles(log, rows, config), decayed_items(log, rows, DAY).toarray()
+    for place, now in enumerate(rows.ts):
+        past, row = log.before(now), rows[place : place + 1]
+        assert together[0][place : place + 1] == profiles(past, row, config)
+        assert together[1][place] == pytest.approx(
+            np.bincount(past.item, 0.5 ** ((now - past.ts) / DAY), len(log.items)), rel=1e-5, abs=1e-30
+        )
+        tokens = Tokenizer.lifecycle(log, config)(row)
+        assert tokens.freq.sum() == len(past) and (tokens.kind == SILENCE).any() == (now > at(27))
+        for found, expected in zip(tokens, Tokenizer.lifecycle(past, config)(row), strict=True):
+            np.testing.assert_array_equal(found, expected)

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import tarfile
+from dataclasses import replace
 from pathlib import Path
 
 import mlflow
@@ -16,6 +17,7 @@ import pandas as pd
 import pytest
 from planted import Stages, smoke
 from published import exit_code, in_another_process
+from traces import files_with
 
 import ugl
 from ugl.cli import main
@@ -58,7 +60,8 @@ def released(tmp_path_factory):
         source.extractall(folder / "source", filter="data")
     for name in ("components", "feature_repo", "pipelines"):
         (folder / "source" / name).rename(folder / "source/src/ugl" / name)
-    LOG.write(folder)
+    emails = [f"{user}@example.test" for user in LOG.users["user_id"].to_pylist()]
+    replace(LOG, users=LOG.users.append_column("email", [emails])).write(folder)
     ROWS.to_pandas().to_parquet(folder / "rows.parquet")
     variables = {"PYTHONPATH": str(folder / "source/src"), "UGL_HOME": str(folder / "home")}
     done = subprocess.run(
@@ -129,3 +132,15 @@ def test_refresh_a_task_on_its_encoder_and_the_next_run_work(answers, released, 
         assert [entry.version for entry in Registry().history(model)] == [3, 2, 1]
     assert ugl.rollback().tasks == {"default": 2, "soon": 1}
     assert ugl.predict(LOG.events, ROWS)["score"].to_pylist() == pytest.approx(answers[2]["scores"], abs=1e-5)
+
+
+def test_erasure_reaches_its_bundles_and_they_still_answer(answers, home):
+    user = LOG.labels[: len(LOG.labels) // 3].to_pandas().user_id.mode()[0]
+    email = f"{user}@example.test"
+    assert [path.name for path in files_with(home / "mlflow", email)].count("features.json") == 2
+    ugl.erase(user)
+    assert files_with(home, user, email) == []
+    is_other = np.array(ROWS["user_id"]) != user
+    for version, expected in answers.items():
+        scores = np.array(ugl.predict(LOG.events, ROWS, version=version)["score"])
+        np.testing.assert_allclose(scores[is_other], np.array(expected["scores"])[is_other], atol=1e-5)

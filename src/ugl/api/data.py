@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from ugl.config.loading import ConfigSource, load_config
+from ugl.data.erased import erased_in_home
 from ugl.data.reading.reader import each_source
 from ugl.data.shards.shard import decoded
 from ugl.data.tables import TableSource, default_as_of, open_log, parse_time
@@ -42,6 +43,7 @@ def validate(
     from ugl.integrations.validation.page import PAGE, refusal_reported
 
     settings = load_config(config)
+    settings = settings.model_copy(update={"input": settings.input.without_users(erased_in_home())})
     logs = each_source(events)
     if not logs and not settings.input.events:
         raise InputError("There is nothing to validate. Give the log with --events, or as input.events in the config.")
@@ -51,7 +53,7 @@ def validate(
     sources.check(settings)
     folder = Path(out) if out else _new_report_folder()
     with TemporaryDirectory(prefix="ugl-validate-") as dataset:
-        with refusal_reported(folder):
+        with refusal_reported(folder, sources.names):
             build_dataset(sources, settings, Dataset(dataset))
         from ugl.steps.validate import validate as validate_dataset
 

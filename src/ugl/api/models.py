@@ -2,16 +2,15 @@
 
 import logging
 from datetime import datetime
-from functools import partial
-from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ugl.config import Config
 from ugl.config.inputs import InputConfig
 from ugl.config.loading import ConfigSource, load_config
 from ugl.data.stored import stored_schema
-from ugl.data.tables import TableSource, default_as_of, open_log, parse_time, read_attributes, read_rows
+from ugl.data.tables import TableSource, open_log, parse_time, read_attributes, read_rows
 from ugl.encoding.bundle import BundleInfo
 from ugl.encoding.vocabulary import Vocabulary
 from ugl.evaluation.fitness import check_log, check_rows
@@ -39,13 +38,14 @@ def embed(
     bundle = registry.bundle(ENCODER, version)
     if version is None:
         _check_alias(registry)
-    reading = _input_config(bundle, config)
+    info = BundleInfo.read(bundle)
+    reading = _input_config(info, load_config(config))
     moment = None if as_of is None else parse_time(as_of, reading)
     with open_log(events, reading) as log:
-        check_log(log, Vocabulary.read(bundle))
+        check_log(log, Vocabulary.read(bundle), info.resolution)
         from ugl.encoding.user_encoder import UserEncoder  # torch loads only once the input is known to be good
 
-        return pa.concat_tables(log.map(partial(UserEncoder.load(bundle).embed, as_of=moment or default_as_of(log))))
+        return UserEncoder.load(bundle).embed_log(log, moment)
 
 
 def predict(
@@ -66,26 +66,29 @@ def predict(
     """
     registry = Registry()
     bundle = registry.bundle(registry.scorer(task), version)
-    reading = _input_config(bundle, config)
+    info = BundleInfo.read(bundle)
+    settings = load_config(config)
+    reading = _input_config(info, settings)
+    serving = settings.serving.over(info.config.serving)
     spec = FeatureSpec.read(bundle)
     table = read_rows(rows, reading, [each.name for each in spec.extras if each.table == "labels" and each.values])
     item_table = (
         None if items is None else read_attributes(items, "item_id", reading, stored_schema(bundle / "items.parquet"))
     )
-    user_table = (
-        None if users is None else read_attributes(users, "user_id", reading, stored_schema(bundle / "users.parquet"))
-    )
+    user_table = None if users is None else read_attributes(users, "user_id", reading, spec.schema_of("users"))
     with open_log(events, reading) as log:
-        check_log(log, Vocabulary.read(bundle), spec.properties)
+        check_log(log, Vocabulary.read(bundle), info.resolution, spec.properties)
         check_rows(log, table, parse_time(reading.as_of, reading) if reading.as_of else None)
+        from ugl.scoring.coverage import check_coverage
         from ugl.scoring.scorer import Scorer
 
         scorer = Scorer.load(bundle)
+        check_coverage(scorer, log, table, serving)
         if seen := pc.less(table["ts"], scorer.info.cutoff).to_numpy().sum():
             notice = "%d rows lie before the model's training cutoff, %s: their scores are no test of it."
             logger.info(notice, seen, scorer.info.cutoff.isoformat(timespec="seconds"))
         explanation = {"kept_behaviours": scorer.explain(log, table)} if explain else {}
-        scores = pa.array(scorer.score(log, table, item_table, user_table))
+        scores = pa.array(scorer.score(log, table, item_table, user_table, serving))
     for name, column in {"score": scores, **explanation}.items():
         table = _make_room(table, name).append_column(name, column)
     return table
@@ -105,10 +108,9 @@ def _check_alias(registry: Registry) -> None:
         )
 
 
-def _input_config(bundle: Path, config: ConfigSource) -> InputConfig:
+def _input_config(info: BundleInfo, config: Config) -> InputConfig:
     """Files are read as the model's training files were, unless a config says otherwise."""
-    info = BundleInfo.read(bundle)
-    return load_config(config).input.over(info.config.input).with_properties(info.properties)
+    return config.input.over(info.config.input).with_properties(info.properties)
 
 
 def _make_room(table: pa.Table, name: str) -> pa.Table:

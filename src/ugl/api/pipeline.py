@@ -1,11 +1,11 @@
 """Running, compiling and submitting the DAGs. KFP is imported only once the input has passed its quick checks."""
 
-import shutil
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from ugl.config.loading import ConfigSource, load_config
+from ugl.evaluation.report.standing import copy_report
 from ugl.pipelines import runs
 from ugl.runtime.home import require_home
 from ugl.schema.errors import InputError
@@ -80,7 +80,7 @@ def _result(evaluations: list[Path], registration: Registration, publication: Pu
             run_url=registered.run_url,
             version=registered.version,
             promoted=evaluation.decision.promote,
-            report=shutil.copyfile(source / "report.html", report),
+            report=copy_report(source, registration, evaluation.task, report),
             scorer=evaluation.scorer,
             candidates=[model for model in evaluation.models if model.role == "encoder"],
             models=[model for model in evaluation.models if model.role not in ("encoder", "scorer")],

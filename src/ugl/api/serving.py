@@ -77,14 +77,20 @@ def status() -> "Status":
 
 
 def erase(users: Users) -> dict[str, bool]:
-    """Removes users from the online store and every snapshot, for good. Says of each whether anything was stored."""
+    """Removes users from all that ugl keeps, for good. Says of each whether they had features."""
+    from ugl.data.erased import keep_in_home
     from ugl.integrations.feast.publisher import publishing
+    from ugl.integrations.mlflow.erasure import erase_from_scorers
+    from ugl.integrations.mlflow.registry import Registry
+    from ugl.pipelines.runs import erasing_runs
 
     require_home()
     if not (ids := _as_text(users)):
         raise InputError("Name at least one user to erase.")
-    with publishing() as publisher:
+    with erasing_runs(), publishing() as publisher:
         found = publisher.erase(ids)
+        keep_in_home(erased := publisher.snapshots.erased())
+        erase_from_scorers(Registry(), erased)
     return {user: user in found for user in ids}
 
 

@@ -43,7 +43,15 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
 
 
 def _validate(arguments: argparse.Namespace) -> None:
-    validation = ugl.validate(**as_keywords(arguments))
+    from ugl.schema.validation import RefusedError, Validation
+
+    try:
+        validation = ugl.validate(**as_keywords(arguments))
+    except ugl.InputError as error:
+        if arguments.json:
+            refused = error.validation if isinstance(error, RefusedError) else Validation.unreadable(error)
+            print(refused.model_dump_json(indent=1))
+        raise
     if arguments.json:
         print(validation.model_dump_json(indent=1))
         return

@@ -37,7 +37,7 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
     status.add_argument("--json", action="store_true", help="print it as JSON")
     status.set_defaults(handler=_status)
 
-    erase = commands.add_parser("erase", help="remove users from Feast, and keep them out for good")
+    erase = commands.add_parser("erase", help="remove users from all that ugl keeps, and keep them out for good")
     erase.add_argument("users", nargs="*", metavar="USER")
     erase.add_argument("--users", dest="file", metavar="FILE", help="a table with a user_id column")
     erase.set_defaults(handler=_erase)
@@ -79,7 +79,6 @@ def _erase(arguments: argparse.Namespace) -> None:
 
     listed = listed_users(arguments.file) if arguments.file else []
     stored = ugl.erase(arguments.users + listed)
-    print(f"Erased {sum(stored.values()):,} of {len(stored):,} users; all are kept out of later publishes.")
+    print(f"Erased {sum(stored.values()):,} of {len(stored):,} users; later runs and refreshes leave all of them out.")
     if unknown := [user for user, found in stored.items() if not found]:
-        print(f"Nothing was stored for {', '.join(map(repr, unknown[:10]))}{', ...' * (len(unknown) > 10)}.")
-    print("Past runs keep a copy of their log until `ugl clean --keep 0`.")
+        print(f"No features were stored for {', '.join(map(repr, unknown[:10]))}{', ...' * (len(unknown) > 10)}.")

@@ -6,7 +6,7 @@ from datetime import date, datetime
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, PrivateAttr, model_validator
 
 from ugl.config.base import Settings
 
@@ -78,6 +78,17 @@ class InputConfig(FileFormat):
     """Train on the events before this time. By default, just after the last plausible event."""
     max_bad_share: Share = 0.02
     """The share of a table's rows that may be set aside before reading stops."""
+    _erased: frozenset[bytes] = PrivateAttr(frozenset())
+
+    @property
+    def erased(self) -> frozenset[bytes]:
+        """Hashes of the users whose rows are never read. It is no setting, and is not stored."""
+        return self._erased
+
+    def without_users(self, erased: frozenset[bytes]) -> Self:
+        config = self.model_copy()
+        config._erased = erased
+        return config
 
     def form_of(self, entry: InputFile | None) -> InputFile:
         """A file's own entry, over the settings that all files share."""

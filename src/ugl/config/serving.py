@@ -1,6 +1,6 @@
 """Settings of what Feast serves."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
@@ -20,3 +20,7 @@ class ServingConfig(Settings):
     """The share of the served users that a log must still have, with their history. 0 accepts any log."""
     retention_days: Annotated[PositiveFloat, Field(le=36_500)] | None = None
     """Events older than this may be missing from a log."""
+
+    def over(self, trained: Self) -> Self:
+        """With the settings of training for all that this one leaves unset."""
+        return trained.model_copy(update=self.model_dump(exclude_unset=True))

@@ -1,7 +1,9 @@
 """From the sources to a dataset that no later stage has to doubt: one as-of time, and each task's split labels."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import datetime
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -10,16 +12,17 @@ import pyarrow.parquet as pq
 
 from ugl.config import Config
 from ugl.config.inputs import InputConfig
+from ugl.data.attribute_history import as_first_used, is_dated, updated
 from ugl.data.budget import write_sample
-from ugl.data.catalog import updated
 from ugl.data.dataset import REDELIVERED, Dataset
 from ugl.data.examples.simulate import is_simulated
 from ugl.data.fingerprint import fingerprint
 from ugl.data.output import write_table
 from ugl.data.reading.attributes import attribute_reading, label_reading
-from ugl.data.reading.bad_rows import LATE, Reading, listed
+from ugl.data.reading.bad_rows import LATE, BadRowsError, Reading, listed
 from ugl.data.reading.columns import snake_case
 from ugl.data.reading.events import log_reading
+from ugl.data.resolution import describe, find_resolution, log_end, retimed_rows, start_of
 from ugl.data.shards.shard import read_shard, write_shard
 from ugl.data.shards.sharded_log import ShardedLog
 from ugl.data.sources import Sources
@@ -31,9 +34,11 @@ from ugl.data.tasks.derived import Labelled
 from ugl.data.tasks.labelling import after_encoder, label_task, side_tasks
 from ugl.runtime.spelling import listing
 from ugl.schema.errors import InputError
-from ugl.schema.results import SIMULATED, EncoderReference, Manifest, Task, TaskSplit
+from ugl.schema.resolution import Resolution
+from ugl.schema.results import SIMULATED, EncoderReference, Manifest, Origin, Task, TaskSplit
 from ugl.schema.tables import LABEL_COLUMNS, ONLY_ACTION, ONLY_ITEM, SPLITS, VECTOR
 
+NOTABLE_SHARE = 0.02
 KINDS = {pa.string(): "text", VECTOR: "vector"}
 
 
@@ -55,30 +60,38 @@ def build_dataset(
     served: Served = NOTHING_SERVED,
 ) -> None:
     """With an `encoder`, its bundle is already in the dataset."""
-    dataset.folder.mkdir(parents=True, exist_ok=True)
+    Origin(started=datetime.now(UTC), sources=given.names).write(dataset.folder)
     if not given.events:
         given, config = given.simulated(config)
     settings = config.input
     if settings.properties is not None:
         settings = settings.with_properties([*settings.properties, *served.properties])
     reading = log_reading(given.events, settings, dataset.log_folder)
-    as_of, late, notes = _cut_at_as_of(dataset, config.input)
-    events = dataset.log
+    resolution = find_resolution(reading.log)
+    as_of, late, notes = _cut_at_as_of(dataset, config.input, resolution)
+    events = ShardedLog.within(dataset.log_folder)
+    notes += describe(resolution)
     readings, label_share = _read_other_tables(given, as_of, config)
     tables = {name: each.table for name, each in readings.items()}
     bad_events = Reading(pa.table({}), pa.concat_tables([reading.set_aside, *late]))
-    rows_set_aside = _list_bad_rows({"events": bad_events} | readings, dataset, notes)
+    bad_rows = _list_bad_rows({"events": bad_events} | readings, dataset, notes)
     names = {column: events.names(column) for column in ("action", "item_id")}
     notes += _columns_used(names, tables)
     notes += _properties_read(events, [*(config.input.properties or ()), *(encoder.properties if encoder else ())])
+    if is_dated(history := tables.get("items")):
+        given_labels = [table for name, table in tables.items() if name.startswith("labels")]
+        tables["item-history"] = history
+        tables["items"] = as_first_used(history, [*events.read("item_id", "ts"), *given_labels])
     if encoder and (known_items := load_table(dataset.encoder_folder / "items.parquet")) is not None:
         tables["items"] = updated(known_items, tables.get("items"), "item_id")
 
     period = Period(log_start(events), as_of)
     tasks = {}
     for name in given.labels:
-        labels_given = tables.pop(_labels_title(name, given), None)
-        labelled = label_task(events, labels_given, period, config.for_task(name), served.tasks.get(name))
+        labels_given = tables.pop(given.labels_title(name), None)
+        with _bad_rows_first(bad_rows, len(events)):
+            labelled = label_task(events, labels_given, period, config.for_task(name), served.tasks.get(name))
+        labelled = replace(labelled, labels=retimed_rows(labelled.labels, resolution))
         if is_simulated(names["item_id"], names["action"]):
             labelled.task.name = f"{SIMULATED}_{labelled.task.name}"
         tasks[name] = after_encoder(labelled, name, encoder) if encoder else labelled
@@ -90,16 +103,19 @@ def build_dataset(
     labels |= {f"side-{position}": side.labels for position, side in enumerate(sides)}
     share, labels, sample_notes = write_sample(events, labels, label_share, config.sample, dataset.path("sample"))
     tables |= labels
+    tables |= {f"clicks-{at}": task.clicks for at, task in enumerate(tasks.values()) if task.clicks is not None}
     for name, table in tables.items():
         pq.write_table(table, dataset.path(name))
 
     users = sum(len(shard["user_id"].unique()) for shard in events.read("user_id"))
-    counts = {"events": len(events), "users": users, "items": len(names["item_id"]), "rows_set_aside": rows_set_aside}
+    counts = {"events": len(events), "users": users, "items": len(names["item_id"]), "rows_set_aside": len(bad_rows)}
     if reading.redelivered is not None:
         counts[REDELIVERED] = reading.redelivered
     Manifest(
         fingerprint=fingerprint({"events": events.parts} | {name: [dataset.path(name)] for name in tables}, as_of),
         as_of=as_of,
+        last_second=min(default_as_of(events), as_of),
+        resolution=resolution,
         tasks=[_described(name, tasks[name], labels[f"labels-{position}"]) for position, name in enumerate(tasks)],
         encoder=encoder,
         side_tasks=[side.task for side in sides],
@@ -117,10 +133,6 @@ def _described(name: str, task: Labelled, kept: pa.Table) -> TaskSplit:
     )
 
 
-def _labels_title(task: str, given: Sources) -> str:
-    return "labels" if len(given.labels) == 1 else f"labels of {task}"
-
-
 def _read_other_tables(given: Sources, as_of: datetime, config: Config) -> tuple[dict[str, Reading], float]:
     """With the share of the labelled users that is kept."""
     readings = {}
@@ -128,7 +140,7 @@ def _read_other_tables(given: Sources, as_of: datetime, config: Config) -> tuple
     for name, source in given.labels.items():
         if source is not None:
             reading, share = label_reading(source, config.for_task(name).input, as_of, config.sample.max_rows)
-            readings[_labels_title(name, given)] = reading
+            readings[given.labels_title(name)] = reading
             shares.append(share)
     if given.items is not None:
         readings["items"] = attribute_reading(given.items, "item_id", config.input)
@@ -137,28 +149,46 @@ def _read_other_tables(given: Sources, as_of: datetime, config: Config) -> tuple
     return readings, min(shares)
 
 
-def _list_bad_rows(readings: dict[str, Reading], dataset: Dataset, notes: list[str]) -> int:
+def _list_bad_rows(readings: dict[str, Reading], dataset: Dataset, notes: list[str]) -> pa.Table:
     notes += [f"Set aside from the {name}: {each.reasons}." for name, each in readings.items() if len(each.set_aside)]
     set_aside = pa.concat_tables([each.set_aside for each in readings.values()])
     if len(set_aside):
         write_table(set_aside, dataset.set_aside_path)
-    return len(set_aside)
+    return set_aside
 
 
-def _cut_at_as_of(dataset: Dataset, settings: InputConfig) -> tuple[datetime, list[pa.Table], list[str]]:
+@contextmanager
+def _bad_rows_first(set_aside: pa.Table, events: int) -> Iterator[None]:
+    """Where many rows were set aside, that is the likelier cause of a task that cannot be made."""
+    try:
+        yield
+    except InputError as error:
+        if len(set_aside) < NOTABLE_SHARE * events:
+            raise
+        bad = Reading(pa.table({}), set_aside)
+        raise BadRowsError(
+            f"Rows were set aside: {bad.reasons}.{bad.examples}\nOf what is left: {error}", set_aside
+        ) from None
+
+
+def _cut_at_as_of(
+    dataset: Dataset, settings: InputConfig, resolution: Resolution
+) -> tuple[datetime, list[pa.Table], list[str]]:
     """Rewrites the shards that have later events. Returns the time, the rows to set aside, and notes."""
-    as_of = parse_time(settings.as_of, settings) if settings.as_of else default_as_of(dataset.log)
+    last_second = default_as_of(ShardedLog.within(dataset.log_folder))
+    as_of = parse_time(settings.as_of, settings) if settings.as_of else log_end(last_second, resolution)
+    end = start_of(as_of, resolution) if as_of < last_second else as_of
     late = 0
     set_aside = []
     for path in sorted(dataset.log_folder.glob("*.parquet")):
-        if count := pc.sum(is_late := pc.greater_equal(read_shard(path, ["ts"])["ts"], as_of)).as_py():
+        if count := pc.sum(is_late := pc.greater_equal(read_shard(path, ["ts"])["ts"], end)).as_py():
             shard = read_shard(path)
             late = late + count
             path.unlink()
             if count < len(shard):
                 write_shard(shard.filter(pc.invert(is_late)), path)
             set_aside += [] if settings.as_of else [listed(shard.filter(is_late), pa.repeat(LATE, count))]
-    if not len(dataset.log):
+    if not any(dataset.log_folder.glob("*.parquet")):
         raise InputError(f"The log has no event before the as-of time, {as_of:%Y-%m-%d %H:%M:%S} UTC.")
     return as_of, set_aside, [f"{late:,} events from input.as_of on are not used."] if late and settings.as_of else []
 

@@ -8,7 +8,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ugl.data.log import positions
-from ugl.schema.errors import InputError
 
 MAX_LEVELS = 4
 
@@ -46,18 +45,3 @@ class Level:
         column = look_up(items.select(["item_id", name]), "item_id", item_ids)[name].cast(pa.string())
         values = column.drop_null().unique().sort()
         return cls(values, positions(column, values))
-
-
-def updated(stored: pa.Table | None, given: pa.Table | None, key: str) -> pa.Table | None:
-    """The `given` rows, and the `stored` ones of other IDs."""
-    if stored is None or given is None:
-        return stored
-    if missing := [name for name in stored.column_names if name not in given.column_names]:
-        raise InputError(
-            f"The model was trained with the attributes {', '.join(missing)}, which are missing. Add them."
-        )
-    others = stored.filter(positions(stored[key], given[key].cast(pa.string()).combine_chunks()) < 0)
-    try:
-        return pa.concat_tables([given.select(stored.column_names).cast(stored.schema), others])
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-        raise InputError(f"An attribute no longer holds what it did in training. {error}") from None

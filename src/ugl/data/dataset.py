@@ -7,9 +7,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ugl.data.log import EventLog
+from ugl.data.resolution import retimed_log
 from ugl.data.sampling import in_sample
 from ugl.data.shards.shard import read_shard
-from ugl.data.shards.sharded_log import ShardedLog
+from ugl.data.shards.sharded_log import Events, ShardedLog
 from ugl.data.stored import load_table
 from ugl.schema.results import Manifest, TaskSplit
 
@@ -56,11 +57,15 @@ class Dataset:
     @property
     def log(self) -> ShardedLog:
         """Every event before the as-of time."""
-        return ShardedLog.within(self.log_folder)
+        return self._retimed(ShardedLog.within(self.log_folder))
+
+    def _retimed(self, events: Events) -> ShardedLog:
+        return retimed_log(events, self.manifest.resolution, self.manifest.last_second)
 
     def read_events(self) -> pa.Table:
         """What models are fitted on: the log or, past the budget, the events of the sampled users."""
-        return pa.concat_tables(self.log) if self.manifest.population_share == 1 else read_shard(self.path("sample"))
+        is_whole = self.manifest.population_share == 1
+        return pa.concat_tables(self.log if is_whole else self._retimed(read_shard(self.path("sample"))))
 
     def index(self, rows: pa.Table | None = None) -> EventLog:
         log = EventLog.of(self.read_events(), rows)
@@ -78,7 +83,22 @@ class Dataset:
 
     @cached_property
     def items(self) -> pa.Table | None:
+        """One row an item, as it was from the item's first use on."""
         return load_table(self.path("items"))
+
+    @cached_property
+    def item_history(self) -> pa.Table | None:
+        """The rows of a dated item table."""
+        return load_table(self.path("item-history"))
+
+    @property
+    def item_attributes(self) -> pa.Table | None:
+        return self.items if self.item_history is None else self.item_history
+
+    @property
+    def clicks(self) -> pa.Table | None:
+        """The `item_id` and `ts` of all that the task's negatives were drawn from."""
+        return load_table(self.path(f"clicks-{self.task_position}"))
 
     @cached_property
     def users(self) -> pa.Table | None:

@@ -8,8 +8,9 @@ from ugl.config import Config
 from ugl.config.inputs import InputConfig, InputFile, LogTask
 from ugl.data.examples.simulate import simulate
 from ugl.data.reading.columns import ATTRIBUTE_LAYOUTS, EVENT_LAYOUT, LABEL_LAYOUT
-from ugl.data.reading.reader import Reader, TableSource
+from ugl.data.reading.reader import Reader, TableSource, each_source, is_path
 from ugl.data.tables import parse_time
+from ugl.runtime.redaction import redact
 from ugl.schema.errors import InputError
 
 
@@ -48,6 +49,20 @@ class Sources:
     def beside_events(self) -> list[TableSource | None]:
         return [*self.labels.values(), self.items, self.users]
 
+    def labels_title(self, task: str) -> str:
+        return "labels" if len(self.labels) == 1 else f"labels of {task}"
+
+    @property
+    def names(self) -> dict[str, list[str]]:
+        """By table, for a person to read."""
+        labels = {self.labels_title(task): source for task, source in self.labels.items()}
+        tables = {"events": list(self.events) or "the simulator", **labels, "items": self.items, "users": self.users}
+        return {
+            table: [redact(str(each)) if is_path(each) else "a data frame" for each in each_source(source)]
+            for table, source in tables.items()
+            if source is not None
+        }
+
     def check(self, config: Config) -> None:
         """Answer a missing file or column at once, reading no rows."""
         settings = config.input
@@ -66,7 +81,9 @@ class Sources:
             name: None if config.for_task(name).task.model_fields_set & set(LogTask.model_fields) else made.labels
             for name in self.labels
         }
-        plain = config.model_copy(update={"input": InputConfig(as_of=config.input.as_of)})
+        plain = config.model_copy(
+            update={"input": InputConfig(as_of=config.input.as_of).without_users(config.input.erased)}
+        )
         return replace(self, events=[made.events], labels=labels, items=made.items, users=made.users), plain
 
 

@@ -10,9 +10,10 @@ from tempfile import TemporaryDirectory
 import pyarrow as pa
 
 from ugl.config.inputs import InputConfig
+from ugl.data.erased import erased_in_home, without_erased
 from ugl.data.output import write_table
 from ugl.data.reading.attributes import Key, attribute_reading
-from ugl.data.reading.bad_rows import Reading
+from ugl.data.reading.bad_rows import BadRowsError, Reading
 from ugl.data.reading.columns import EVENT_LAYOUT, ROW_LAYOUT, USER_LIST_LAYOUT
 from ugl.data.reading.events import log_reading, tidy
 from ugl.data.reading.reader import Reader, TableSource, paths_in
@@ -50,7 +51,8 @@ def read_events(source: TableSource, config: InputConfig = DEFAULT) -> pa.Table:
 def open_log(source: TableSource, config: InputConfig = DEFAULT) -> Iterator[ShardedLog]:
     """Like `read_events`, for a log of any size. A large one waits in the folder for temporary files."""
     with TemporaryDirectory(prefix="ugl-log-") as folder:
-        reading = log_reading(source, config, Path(folder), 0 if on_ray() else EVENTS_IN_MEMORY)
+        with _listing_bad_rows(source):
+            reading = log_reading(source, config, Path(folder), 0 if on_ray() else EVENTS_IN_MEMORY)
         _reported(Reading(pa.table({}), reading.set_aside), source)
         yield reading.log
 
@@ -82,6 +84,14 @@ def parse_time(value: str | date, config: InputConfig = DEFAULT) -> datetime:
     return moment.astimezone(UTC)
 
 
+@contextmanager
+def _listing_bad_rows(source: TableSource) -> Iterator[None]:
+    try:
+        yield
+    except BadRowsError as error:
+        raise InputError(f"{error}{_keep(Reading(pa.table({}), error.rows)) if paths_in(source) else ''}") from None
+
+
 def _reported(reading: Reading, source: TableSource) -> pa.Table:
     if len(reading.set_aside):
         kept = _keep(reading) if paths_in(source) else ""
@@ -92,7 +102,7 @@ def _reported(reading: Reading, source: TableSource) -> pa.Table:
 def _keep(reading: Reading) -> str:
     try:
         path = create_home() / "set-aside" / f"{digest(reading.examples)[:12]}.csv"
-        write_table(reading.set_aside, path)
+        write_table(without_erased(reading.set_aside, erased_in_home()), path)
     except (OSError, UglError) as error:
         return f" Their list could not be saved ({error})."
-    return f" They are listed in {path}"
+    return f" The bad rows are listed in {path}"

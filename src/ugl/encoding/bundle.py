@@ -13,6 +13,7 @@ from ugl.runtime.digest import digest
 from ugl.runtime.redaction import redact
 from ugl.schema.errors import InputError
 from ugl.schema.models import DEFAULT_TASK
+from ugl.schema.resolution import Resolution
 from ugl.schema.results import Record, Task
 
 FORMAT_VERSION = 3
@@ -53,6 +54,8 @@ class BundleInfo(Record):
     task_name: str | None = None
     task: Task | None = None
     config: Config
+    resolution: Resolution | None = None
+    """Of the training log. Formats 1 and 2 took times as exact."""
     properties: list[str] = Field(default_factory=list)
     """The event properties that it reads."""
     reference: dict[str, Any] = Field(default_factory=dict)

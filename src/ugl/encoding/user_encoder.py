@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -12,6 +13,9 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from ugl.data.log import EventLog, Rows, positions
+from ugl.data.resolution import known_as_of, log_end
+from ugl.data.shards.sharded_log import Events
+from ugl.data.span import default_as_of
 from ugl.data.stored import load_table, save_table
 from ugl.encoding.batch import TokenBatch
 from ugl.encoding.bundle import BundleInfo
@@ -40,6 +44,12 @@ class UserEncoder:
 
     def coded(self, log: EventLog) -> CodedLog:
         return CodedLog(log, self.vocabulary, self.items, self.info.config)
+
+    def embed_log(self, events: Events, as_of: datetime | None = None) -> pa.Table:
+        """With times read as in training. By default, as of the log's end."""
+        resolution = self.info.resolution
+        as_of = as_of or log_end(default_as_of(events), resolution)
+        return pa.concat_tables(known_as_of(events, resolution, as_of).map(partial(self.embed, as_of=as_of)))
 
     def embed(self, events: pa.Table, as_of: datetime) -> pa.Table:
         """A vector for each user with an event before `as_of`, in the order of their IDs."""

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ugl.config.promotion import PromotionConfig
+from ugl.evaluation.metrics import group_aucs
 from ugl.runtime.kernels import kernel
 from ugl.schema.evaluation import Interval
 
@@ -19,7 +20,9 @@ class UserBootstrap:
         random = np.random.default_rng(seed)
         distinct, user = np.unique(users, return_inverse=True)
         self._positive = np.asarray(y) == 1
-        self._group = random.permutation(len(distinct))[user] % MAX_GROUPS
+        self._user = user
+        self._group_of_user = random.permutation(len(distinct)) % MAX_GROUPS
+        self._group = self._group_of_user[user]
         self._quantiles = [(1 - config.confidence) / 2, (1 + config.confidence) / 2]
         groups = min(len(distinct), MAX_GROUPS)
         # [groups, 1 + resamples]: how often each group is drawn. Column 0 is the sample itself.
@@ -40,6 +43,14 @@ class UserBootstrap:
         order = np.argsort(score)
         order = order if asked is None else order[asked[order]]
         return _weighted_aucs(np.asarray(score, float)[order], positive[order], self._group[order], self._draws)
+
+    def user_aucs(self, score: np.ndarray) -> np.ndarray:
+        """Like `aucs`, of the mean of each user's own AUC."""
+        aucs, sizes = group_aucs(self._positive, score, self._user)
+        if np.count_nonzero(sizes) < MIN_USERS:
+            return np.full(self._draws.shape[1], np.nan)
+        total, weight = (np.bincount(self._group_of_user, each) @ self._draws for each in (aucs * sizes, sizes))
+        return total / np.where(weight > 0, weight, np.nan)
 
     def interval(self, values: np.ndarray) -> Interval | None:
         if len(self._draws) < MIN_USERS or np.isnan(values[0]):

@@ -13,6 +13,7 @@ from ugl.config.serving import ServingConfig
 from ugl.data.catalog import look_up
 from ugl.data.log import times
 from ugl.data.sampling import sampled
+from ugl.data.shards.shard import first_events
 from ugl.data.shards.sharded_log import ShardedLog
 from ugl.data.span import default_as_of
 from ugl.schema.time import DAY, instant, micros, span
@@ -49,7 +50,10 @@ class Known:
 def missing_from(
     log: ShardedLog, as_of: datetime, known: Known, config: ServingConfig, is_backfill: bool = False
 ) -> str | None:
-    """What serving the log would take away, as a sentence. A backfill's log need only reach its own `as_of`."""
+    """What serving the log would take away, as a sentence that names no user, since MLflow keeps it.
+
+    A backfill's log need only reach its own `as_of`.
+    """
     if not config.min_user_share:
         return None
     first, events = _in_log(log, known)
@@ -74,11 +78,11 @@ def missing_from(
 
     findings = []
     if len(absent):
-        findings.append(f"lacks {some(absent)}, such as {known.users[absent[0]].as_py()!r:.60}")
+        findings.append(f"lacks {some(absent)}")
     if len(short):
         user = short[np.argmax(known.events[short] - events[short])]
         findings.append(
-            f"lacks earlier events of {some(short)}: {known.users[user].as_py()!r:.60} had {known.events[user]:,} from "
+            f"lacks earlier events of {some(short)}: one had {known.events[user]:,} from "
             f"{instant(int(known.first[user])):%F} on, and has {events[user]:,} from {instant(int(first[user])):%F} on"
         )
     return f"the log {', and '.join(findings)}."
@@ -86,10 +90,7 @@ def missing_from(
 
 def _in_log(log: ShardedLog, known: Known) -> tuple[np.ndarray, np.ndarray]:
     """For each known user, the time of their first event and the number of those that the snapshot saw."""
-    parts = []
-    for shard in log.read("user_id", "ts"):
-        seen = sampled(shard.filter(pc.less(shard["ts"], known.as_of)), known.share).unify_dictionaries()
-        users = seen.group_by("user_id").aggregate([("ts", "min"), ("ts", "count")])
-        parts.append(users.set_column(0, "user_id", users["user_id"].cast(pa.string())))
-    found = look_up(pa.concat_tables(parts), "user_id", known.users)
-    return times(found["ts_min"].fill_null(known.as_of)), found["ts_count"].fill_null(0).to_numpy()
+    shards = log.read("user_id", "ts")
+    users = first_events(sampled(shard.filter(pc.less(shard["ts"], known.as_of)), known.share) for shard in shards)
+    found = look_up(users, "user_id", known.users)
+    return times(found["first"].fill_null(known.as_of)), found["events"].fill_null(0).to_numpy()

@@ -9,13 +9,16 @@ import pyarrow.compute as pc
 
 from ugl.data.budget import users_of
 from ugl.data.log import EventLog
+from ugl.data.resolution import PERIODS, find_resolution
 from ugl.data.shards.sharded_log import Events, ShardedLog
 from ugl.data.span import default_as_of, longest_recent_gap
 from ugl.encoding.vocabulary import Vocabulary
 from ugl.features.properties import Property
 from ugl.runtime.spelling import listing
 from ugl.schema.errors import InputError
+from ugl.schema.resolution import Resolution
 from ugl.schema.tables import ONLY_ACTION, ONLY_ITEM
+from ugl.schema.time import SECOND
 
 # With fewer, the log may be that of a few chosen users, of whom anything can be true.
 ENOUGH_USERS = 50
@@ -26,19 +29,32 @@ ENOUGH_EVENTS = 200
 MAX_LATE_ROWS = 0.05
 
 
-def check_log(events: Events, trained: Vocabulary, more: Sequence[Property] = ()) -> None:
+def check_log(
+    events: Events, trained: Vocabulary, resolution: Resolution | None, more: Sequence[Property] = ()
+) -> None:
     """`more` are the properties of a scorer."""
-    if len(log := ShardedLog.of(events)):
-        _check_names(log, trained)
+    if not len(log := ShardedLog.of(events)):
+        return
+    _check_names(log, trained, is_large := _is_large(log))
+    if is_large:
+        _check_times(log, resolution)
         _check_properties(log, list({each.name: each for each in (*trained.properties, *more)}.values()))
 
 
-def _check_names(log: ShardedLog, trained: Vocabulary) -> None:
+def _check_times(log: ShardedLog, trained: Resolution | None) -> None:
+    if trained and (period := find_resolution(log).grid.period) > max(trained.grid.period, SECOND):
+        raise InputError(
+            f"The log is timed to the {PERIODS[period]}, and the model was trained on finer times, so it would see "
+            "events before they happen. Export the times as before, or train again."
+        )
+
+
+def _check_names(log: ShardedLog, trained: Vocabulary, is_large: bool) -> None:
     advice = "If a column was renamed, map it in input.columns. If the names have changed, train again."
     actions = log.counts("action")
     is_known = np.isin(actions["action"].to_numpy(), trained.actions)
     is_mostly_new = actions["events"].to_numpy()[is_known].sum() < MIN_KNOWN_ACTIONS * len(log)
-    if trained.actions and is_mostly_new and (_is_large(log) or actions["action"].to_pylist() == [ONLY_ACTION]):
+    if trained.actions and is_mostly_new and (is_large or actions["action"].to_pylist() == [ONLY_ACTION]):
         raise InputError(
             f"The model was trained on the actions {listing(trained.actions)}, and most of the log's are "
             f"{listing(actions['action'].filter(~is_known).to_pylist())}. {advice}"
@@ -49,7 +65,7 @@ def _check_names(log: ShardedLog, trained: Vocabulary) -> None:
 
 def _check_properties(log: ShardedLog, trained: Sequence[Property]) -> None:
     """One shard in which a property is as it was clears it."""
-    changes = {each.name: "" for each in trained} if trained and _is_large(log) else {}
+    changes = {each.name: "" for each in trained}
     for shard in log if changes else ():
         indexed = EventLog.of(shard)
         changes = {each.name: found for each in trained if each.name in changes and (found := _change(each, indexed))}

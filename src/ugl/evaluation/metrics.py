@@ -3,8 +3,8 @@
 import numpy as np
 
 
-def _group_auc(y: np.ndarray, score: np.ndarray, group: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """AUC and size of each group that has both classes. Tied scores share their mean rank."""
+def group_aucs(y: np.ndarray, score: np.ndarray, group: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each group's AUC and size; 0 for one that lacks a class. Tied scores share their mean rank."""
     order = np.lexsort((score, group))
     y = np.asarray(y, np.float64)[order]
     score = np.asarray(score)[order]
@@ -17,13 +17,13 @@ def _group_auc(y: np.ndarray, score: np.ndarray, group: np.ndarray) -> tuple[np.
     positives = np.bincount(group, y)
     pairs = positives * (size - positives)
     wins = np.bincount(group, y * rank) - positives * (positives + 1) / 2
-    return wins[pairs > 0] / pairs[pairs > 0], size[pairs > 0]
+    return wins / pairs.clip(1), size * (pairs > 0)
 
 
 def user_auc(y: np.ndarray, score: np.ndarray, users: np.ndarray) -> float | None:
     """The mean of each user's own AUC, weighted by their rows."""
-    aucs, sizes = _group_auc(y, score, np.unique(users, return_inverse=True)[1])
-    return float(np.average(aucs, weights=sizes)) if len(aucs) else None
+    aucs, sizes = group_aucs(y, score, np.unique(users, return_inverse=True)[1])
+    return float(np.average(aucs, weights=sizes)) if sizes.any() else None
 
 
 def auc(y: np.ndarray, score: np.ndarray) -> float | None:

@@ -24,6 +24,8 @@ class Champion:
     # The test rows at or after its cutoff, and the new scorer's AUC on them less its own.
     unseen_rows: int = 0
     difference: Interval | None = None
+    # The same in per-user AUC, where the rows have items.
+    user_difference: Interval | None = None
     # Its own AUC on them.
     auc: Interval | None = None
     # How its labels correlate with the new ones, on the rows that both have.
@@ -33,10 +35,19 @@ class Champion:
 
 
 def decide(
-    auc: Interval | None, task: Task, champion: Champion | None, config: PromotionConfig, missing: str | None = None
+    auc: Interval | None,
+    task: Task,
+    champion: Champion | None,
+    config: PromotionConfig,
+    missing: str | None = None,
+    user_auc: Interval | None = None,
 ) -> Decision:
-    """`auc` is the new scorer's, on the test rows. `missing` is what is served and its log lacks."""
+    """`auc` and `user_auc` are the new scorer's, on the test rows. `missing` is what is served and its log lacks."""
     outcome, reason = _judge(auc, task, champion, config.margin)
+    if outcome == "first" and user_auc:
+        reason = _first_ranker(user_auc)
+    if outcome in ("win", "tie", "inconclusive") and champion and champion.user_difference:
+        outcome, reason = _within_users(outcome, reason, champion.user_difference, config.margin)
     if missing and outcome != "simulated":
         outcome, reason = "partial_log", f"{missing} {BY_HAND}"
     return Decision.of(outcome, outcome in PROMOTING, "", reason, champion)
@@ -88,6 +99,25 @@ def _judge(auc: Interval | None, task: Task, champion: Champion | None, margin: 
     if champion.is_older and gain.value >= -margin:
         return "tie", f"the scorer has later data than {rival} and is not shown to be worse: {figures}."
     return "inconclusive", f"the scorer may be worse than {rival} by more than the margin of {margin:g}: {figures}."
+
+
+def _first_ranker(user_auc: Interval) -> str:
+    if user_auc.low > CHANCE:
+        return f"there is no champion yet, and the scorer clearly beats chance, also within a user: {user_auc:.3f}."
+    return (
+        "there is no champion yet, and the scorer tells users apart. It is not shown to order one user's items better "
+        f"than chance, with a per-user AUC of {user_auc:.3f}."
+    )
+
+
+def _within_users(outcome: Outcome, reason: str, gain: Interval, margin: float) -> tuple[Outcome, str]:
+    """A slate is shown to one user, so a gain across users does not make up for a loss there."""
+    figures = f"per-user AUC {gain:+.4f}"
+    if gain.high < 0 and gain.value < -margin:
+        return "loss", f"the scorer orders each user's items worse than the champion, with {figures}."
+    if outcome == "inconclusive" and gain.low > 0:
+        return "win", f"the scorer orders each user's items better than the champion, with {figures}."
+    return outcome, f"{reason} Within a user: {figures}."
 
 
 def _other_meaning(champion: Champion) -> str | None:

@@ -46,6 +46,10 @@ class Scoreboard:
         return UserBootstrap(self.y, self.users, self.config.promotion)
 
     @property
+    def has_item(self) -> bool:
+        return "item_id" in self.rows.column_names
+
+    @property
     def best_pretrained(self) -> str:
         """The winning encoder; empty when it is the control itself."""
         return "" if self.scorer.winner == SCRATCH else self.scorer.winner or ""
@@ -65,8 +69,10 @@ class Scoreboard:
             if (score := self.scores.get(model.name)) is not None:
                 model.test_auc = metrics.auc(self.y, score)
                 # Without items it would rank one user's dates, where each outcome is the next date's input.
-                if "item_id" in self.rows.column_names:
+                if self.has_item:
                     model.test_user_auc = metrics.user_auc(self.y, score, self.users)
+                    model.test_user_interval = self.bootstrap.interval(self.bootstrap.user_aucs(score))
+                model.test_mean_score = float(score.mean())
                 model.test_log_loss = metrics.log_loss(self.y, score)
                 model.test_interval = self.bootstrap.auc(score)
         return models
@@ -92,10 +98,23 @@ class Scoreboard:
                 sentence = f"{subject} {verb} {IN_WORDS[against]}: test AUC {gain:+.4f}."
                 yield Comparison(question=question, model=model, against=against, difference=gain, sentence=sentence)
 
-    def against(self, score: np.ndarray, rows: np.ndarray) -> tuple[Interval | None, Interval | None]:
-        """The AUC of `score`, which covers only the test rows that the mask `rows` keeps, and the scorer's gain."""
+    def against(self, score: np.ndarray, rows: np.ndarray) -> dict[str, Interval | None]:
+        """The `auc` of `score`, which covers the test rows that the mask `rows` keeps, and the scorer's gains on it."""
         bootstrap = UserBootstrap(self.y[rows], self.users[rows], self.config.promotion)
-        return bootstrap.auc(score), bootstrap.difference(self.scores[SCORER][rows], score)
+        own = self.scores[SCORER][rows]
+        within_users = (
+            bootstrap.interval(bootstrap.user_aucs(own) - bootstrap.user_aucs(score)) if self.has_item else None
+        )
+        return {
+            "auc": bootstrap.auc(score),
+            "difference": bootstrap.difference(own, score),
+            "user_difference": within_users,
+        }
+
+    def calibration_sentence(self, is_recalibrated: bool) -> str:
+        mean = self.scores[SCORER].mean()
+        figures = f"On the test rows the mean score is {mean:.1%}, and {self.y.mean():.1%} are positive."
+        return f"{figures} Scores for times after the log are shifted to that level." if is_recalibrated else figures
 
     def roc(self, name: str) -> list[tuple[float, float, float]]:
         """(false positive rate, true positive rate, threshold), from the strictest threshold down."""

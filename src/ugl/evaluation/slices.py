@@ -15,6 +15,7 @@ from ugl.schema.profile import STAGES
 from ugl.schema.results import TaskSplit
 
 HEAD_SHARE = 0.8
+FEWEST = 10  # rows of each class
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,11 @@ class Slice:
     rows: int
     positive_share: float | None
     aucs: dict[str, float | None]
+
+    @property
+    def is_large_enough(self) -> bool:
+        share = self.positive_share or 0
+        return round(self.rows * min(share, 1 - share)) >= FEWEST
 
 
 def slices(board: Scoreboard, task: TaskSplit, events: pa.Table) -> list[Slice]:

@@ -11,25 +11,42 @@ from ugl.runtime.kernels import kernel
 def _counted(
     codes: np.ndarray, size: int, first: np.ndarray, end: np.ndarray, ts: np.ndarray, now: np.ndarray, rate: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The three arrays of a CSR matrix. With a `rate`, an event counts for less the further its `ts` is from `now`."""
+    """The three arrays of a CSR matrix. With a `rate`, an event counts for less the further its `ts` is from `now`.
+
+    A row that extends the range of the one before goes on from its sums, so a long history is walked once.
+    """
     most = np.minimum(end - first, size).sum()
-    values = np.zeros(most, np.float32)
+    values = np.empty(most, np.float32)
     columns = np.empty(most, np.int32)
     offsets = np.zeros(len(first) + 1, np.int64)
-    place = np.full(size, -1)
-    filled = 0
+    # Of the codes in `had`: the sum as of the code's latest event, and that event.
+    sums = np.zeros(size)
+    latest = np.full(size, -1)
+    had = np.empty(size, np.int32)
+    count = 0
     for row in range(len(first)):
-        for event in range(first[row], end[row]):
+        goes_on = row > 0 and first[row] == first[row - 1] and end[row] >= end[row - 1]
+        if not goes_on:
+            for code in had[:count]:
+                latest[code] = -1
+            count = 0
+        for event in range(end[row - 1] if goes_on else first[row], end[row]):
             code = codes[event]
             if code < 0:
                 continue
-            if place[code] < offsets[row]:
-                place[code] = filled
-                columns[filled] = code
-                filled += 1
-            values[place[code]] += np.exp(rate * (ts[event] - now[row])) if rate else 1.0
-        offsets[row + 1] = filled
-    return values[:filled].copy(), columns[:filled].copy(), offsets
+            if latest[code] < 0:
+                had[count] = code
+                sums[code] = 0
+                count += 1
+            elif rate:
+                sums[code] *= np.exp(rate * (ts[latest[code]] - ts[event]))
+            sums[code] += 1
+            latest[code] = event
+        for place, code in enumerate(had[:count], offsets[row]):
+            columns[place] = code
+            values[place] = sums[code] * (np.exp(rate * (ts[latest[code]] - now[row])) if rate else 1.0)
+        offsets[row + 1] = offsets[row] + count
+    return values[: offsets[-1]].copy(), columns[: offsets[-1]].copy(), offsets
 
 
 def count_by_code(codes: np.ndarray, first: np.ndarray, end: np.ndarray, size: int | None = None) -> sparse.csr_array:

@@ -7,7 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BaseModel
 
-from ugl.data.catalog import is_text, look_up, vector_names
+from ugl.data.attribute_history import attributes_of
+from ugl.data.catalog import is_text, vector_names
 from ugl.data.log import positions
 from ugl.data.reading.values import as_feature
 from ugl.schema.errors import InputError
@@ -16,6 +17,7 @@ from ugl.schema.tables import LABEL_COLUMNS
 MAX_VALUES = 250
 MAX_ITEMS = 50
 MIN_ROWS_A_VALUE = 5
+MIN_USERS_A_VALUE = 3
 BINS = 40
 GIVEAWAY_ACCURACY = 0.97
 GIVEAWAY_SHARE = 0.2
@@ -47,9 +49,9 @@ def joined(rows: pa.Table, items: pa.Table | None, users: pa.Table | None) -> di
     """Each table, with one row for each of `rows`."""
     tables: dict[TableName, pa.Table] = {"labels": rows}
     if items is not None and "item_id" in rows.column_names:
-        tables["items"] = look_up(items, "item_id", rows["item_id"])
+        tables["items"] = attributes_of(items, "item_id", rows)
     if users is not None:
-        tables["users"] = look_up(users, "user_id", rows["user_id"])
+        tables["users"] = attributes_of(users, "user_id", rows)
     return tables
 
 
@@ -81,25 +83,27 @@ def _gives_away(column: np.ndarray, y: np.ndarray) -> bool:
     )
 
 
-def _common_values(column: pa.ChunkedArray, most: int) -> list[str]:
-    counts = pa.Table.from_struct_array(pc.value_counts(column.drop_null()))
-    ranked = counts.filter(pc.field("counts") >= MIN_ROWS_A_VALUE).sort_by(
-        [("counts", "descending"), ("values", "ascending")]
-    )
-    return ranked["values"][:most].to_pylist()
+def _common_values(column: pa.ChunkedArray, users: pa.ChunkedArray, most: int) -> list[str]:
+    """A value that few users have, such as an address, would name them in the model."""
+    given = pa.table({"value": column, "user": users}).drop_null()
+    counts = given.group_by("value").aggregate([("user", "count"), ("user", "count_distinct")])
+    is_common = (pc.field("user_count") >= MIN_ROWS_A_VALUE) & (pc.field("user_count_distinct") >= MIN_USERS_A_VALUE)
+    ranked = counts.filter(is_common).sort_by([("user_count", "descending"), ("value", "ascending")])
+    return ranked["value"][:most].to_pylist()
 
 
 def find_extras(tables: dict[TableName, pa.Table], y: np.ndarray) -> tuple[list[Extra], list[Extra]]:
     """The columns that can serve as features, and those that give the label away."""
     usable = []
     giveaways = []
+    users = tables["labels"]["user_id"]
     if "item_id" in tables["labels"].column_names:
         # The few items with most labels have enough of them to be learned by name.
-        hits = _common_values(tables["labels"]["item_id"], MAX_ITEMS)
+        hits = _common_values(tables["labels"]["item_id"], users, MAX_ITEMS)
         usable.append(Extra(table="labels", name="item_id", values=hits))
     for source, table in tables.items():
         for name in sorted(set(table.column_names) - {*LABEL_COLUMNS, *vector_names(table)}):
-            values = _common_values(table[name], MAX_VALUES) if is_text(table[name]) else None
+            values = _common_values(table[name], users, MAX_VALUES) if is_text(table[name]) else None
             extra = Extra(table=source, name=name, values=values)
             column = extra.read(tables)
             # A value that is there for one class alone is the commonest giveaway, even if each is unique.

@@ -65,6 +65,10 @@ class FeatureSpec(Record):
             population_share=population_share,
         )
 
+    def schema_of(self, table: TableName) -> pa.Schema:
+        used = [extra for extra in self.extras if extra.table == table]
+        return pa.schema({extra.name: pa.float64() if extra.values is None else pa.string() for extra in used})
+
     @property
     def category_sizes(self) -> list[int]:
         return [len(extra.values) + 1 for extra in self.extras if extra.values is not None]
@@ -111,9 +115,7 @@ class Features:
         spec = self.spec
         groups = {"": self._counts(rows)}
         if rows.item is not None and (population := self.population):
-            item_ids = self.log.items.take(rows.item)
-            for title, level in zip(self.targets, [ITEM_ID, *spec.levels], strict=True):
-                groups[f"all/{title}/"] = population.popularity(level, population.later, item_ids, rows.ts)
+            groups |= self._popularity(population, rows)
             groups["affinity/"] = self._affinity(population, rows)
             clock = [("hour", rows.ts % DAY // HOUR), ("weekday", (rows.ts // DAY + 3) % 7)]
             groups["time/"] = iter([(slice(None), clock)])
@@ -126,6 +128,17 @@ class Features:
             groups[f"{table}/"] = iter([(slice(None), columns)])
         categories = np.array([e.read(tables) for e in spec.extras if e.values is not None], np.int32)
         return Examples(rows, *_assembled(len(rows), groups), categories.reshape(len(spec.category_sizes), len(rows)).T)
+
+    def popularity(self, rows: Rows) -> tuple[list[str], np.ndarray]:
+        assert self.population
+        return _assembled(len(rows), self._popularity(self.population, rows))
+
+    def _popularity(self, population: Population, rows: Rows) -> dict[str, Iterator[Block]]:
+        item_ids = self.log.items.take(rows.item)
+        return {
+            f"all/{title}/": population.popularity(level, population.later, item_ids, rows.ts)
+            for title, level in zip(self.targets, [ITEM_ID, *self.spec.levels], strict=True)
+        }
 
     def _counts(self, rows: Rows) -> Iterator[Block]:
         """Block by block, a few at a time, on all cores."""

@@ -45,7 +45,7 @@ def activity(log: EventLog, keep: np.ndarray) -> pa.Table:
 
 def in_time_order(parts: list[pa.Table]) -> pa.Table:
     """Ties are settled by content, so that the order tells nothing of users."""
-    events = pa.concat_tables(parts)
+    events = pa.concat_tables(parts, promote_options="permissive")
     action, item = (by_name(events[name], lambda names: pc.rank(names).to_numpy()) for name in ("action", ITEM_ID))
     tiebreak = (action * (item.max(initial=0) + 1) + item) * 4 + events["novelty"].to_numpy().astype(np.uint64)
     ts = times(events["ts"])

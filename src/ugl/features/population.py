@@ -63,7 +63,8 @@ class LoggedPopulation:
         events = in_time_order([activity(log, np.ones(len(log), bool))])
         self._past = events[: np.count_nonzero(log.ts < cutoff)]
         self.popularity = Popularity(self._past, cutoff, actions, items)
-        self.later = self.popularity.after(events[len(self._past) :])
+        self.since_cutoff = events[len(self._past) :]
+        self.later = self.popularity.after(self.since_cutoff)
 
     @cached_property
     def _by_item(self) -> Tokenizer:
@@ -88,18 +89,22 @@ class LoggedPopulation:
         return PopulationState(self._past, self._similar_items(self.cutoff))
 
 
+def activity_since(events: ShardedLog, start: int, share: float) -> list[pa.Table]:
+    def of_shard(shard: pa.Table) -> pa.Table:
+        is_later = pc.any(pc.greater_equal(shard["ts"], instant(start))).as_py()
+        log = EventLog.of(sampled(shard, share) if is_later else shard[:0])
+        return activity(log, log.ts >= start)
+
+    return list(map(of_shard, events))
+
+
 class StoredPopulation:
-    """The stored past, continued by the events from the cutoff on. The same share of users counts in both."""
+    """The stored past, continued by the `later` activity. The same share of users counts in both."""
 
-    def __init__(self, stored: PopulationState, popularity: Popularity, events: ShardedLog, share: float) -> None:
-        def since_cutoff(shard: pa.Table) -> pa.Table:
-            is_later = pc.any(pc.greater_equal(shard["ts"], instant(popularity.cutoff))).as_py()
-            log = EventLog.of(sampled(shard, share) if is_later else shard[:0])
-            return activity(log, log.ts >= popularity.cutoff)
-
+    def __init__(self, stored: PopulationState, popularity: Popularity, later: list[pa.Table]) -> None:
         self._stored = stored
         self.popularity = popularity
-        self.later = popularity.after(in_time_order([since_cutoff(shard) for shard in events]))
+        self.later = popularity.after(in_time_order([compact(stored.activity[:0]), *later]))
 
     def similarities(self, ts: np.ndarray) -> Iterator[tuple[np.ndarray, ItemSimilarity | None]]:
         yield np.arange(len(ts)), self._stored.similar_items

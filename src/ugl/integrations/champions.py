@@ -18,6 +18,7 @@ from ugl.evaluation.rollback import Standing, promoted, roll_back_all, roll_back
 from ugl.feature_repo.lock import writer_lock
 from ugl.feature_repo.store_file import StoreFile
 from ugl.integrations.feast.failures import failures_explained
+from ugl.integrations.mlflow.notes import record_move
 from ugl.integrations.mlflow.registry import Registry
 from ugl.runtime.digest import digest
 from ugl.runtime.home import create_home
@@ -54,7 +55,11 @@ class Champions:
         return bundle
 
     def promote(
-        self, versions: Mapping[Model, int], with_encoder: bool = True, config: ServingConfig | None = None
+        self,
+        versions: Mapping[Model, int],
+        with_encoder: bool = True,
+        config: ServingConfig | None = None,
+        cause: str = "`ugl promote`",
     ) -> None:
         """Without a config, the encoder is served with the settings that it was trained with."""
         now = datetime.now(UTC)
@@ -64,7 +69,7 @@ class Champions:
             )
             for model, number in versions.items()
         }
-        self._move(moves, config)
+        self._move(moves, cause, config)
 
     def roll_back(self, scorer: Model | None = None) -> list[Model]:
         """One task's scorer, or else the encoder and the scorers that came with it. Returns what has moved."""
@@ -81,7 +86,9 @@ class Champions:
                 f"`{(scorer or ENCODER).promote_command()}` serves any version."
             )
         now = {"restored": datetime.now(UTC)}
-        self._move({model: [first.model_copy(update=now), *rest] for model, (first, *rest) in moves.items()})
+        self._move(
+            {model: [first.model_copy(update=now), *rest] for model, (first, *rest) in moves.items()}, "`ugl rollback`"
+        )
         return list(moves)
 
     def publication(self, moved: list[Model], is_promoted: bool = True, asks_feast: bool = False) -> Publication:
@@ -129,7 +136,7 @@ class Champions:
     def _standing(self, model: Model) -> Standing:
         return Standing(self.registry.champion(model), self.registry.history(model))
 
-    def _move(self, moves: Mapping[Model, History], config: ServingConfig | None = None) -> None:
+    def _move(self, moves: Mapping[Model, History], cause: str, config: ServingConfig | None = None) -> None:
         registry = self.registry
         scorers = {model: history for model, history in moves.items() if model != ENCODER}
         for model, history in scorers.items():
@@ -151,8 +158,14 @@ class Champions:
                     registry.set_champion(model, standing.alias)
                     registry.set_history(model, standing.history)
             raise
+        for model, standing in before.items():
+            old = standing.history[0].version if standing.history else None
+            if old != moves[model][0].version:
+                with _only_warning("MLflow's description of it was not updated"):
+                    record_move(registry, model, old, moves[model][0].version, cause)
         if config:
-            self._retire(config)
+            with _only_warning("old values stay until the next publish"), failures_explained(self.file):
+                self.publisher.retire(config)
 
     def _prepare(self, version: int, config: ServingConfig | None) -> tuple["FeatureView", ServingConfig]:
         from ugl.feature_repo.views import published_as_of
@@ -173,12 +186,13 @@ class Champions:
         registry = self.registry
         return {registry.version(model).encoder for model in registry.scorers() if registry.champion(model)}
 
-    def _retire(self, config: ServingConfig) -> None:
-        try:
-            with failures_explained(self.file):
-                self.publisher.retire(config)
-        except UglError as error:
-            log.warning("The new version is served, but old values stay until the next publish. %s", error)
+
+@contextmanager
+def _only_warning(consequence: str) -> Iterator[None]:
+    try:
+        yield
+    except UglError as error:
+        log.warning("The new version is served, but %s. %s", consequence, error)
 
 
 @contextmanager

@@ -14,14 +14,16 @@ from mlflow.types.schema import AnyType, Array, ColSpec, DataType, ParamSchema, 
 
 import ugl
 from ugl.data.reading.reader import EVENT_LAYOUT
-from ugl.data.tables import default_as_of, parse_time, read_events, read_rows
+from ugl.data.tables import parse_time, read_events, read_rows
 from ugl.encoding.bundle import BundleInfo
 from ugl.evaluation.fitness import check_log, check_rows
 from ugl.schema.errors import InputError
 from ugl.schema.tables import LABEL_COLUMNS
+from ugl.scoring.state import STATE
 
 # The column that tells the scorer's rows from its events.
 RECORD = "record"
+PARAMETERS = ParamSchema([ParamSpec("as_of", DataType.string, "")])
 REQUIREMENTS = "mlflow duckdb filelock lightgbm numba numpy pandas pyarrow pydantic pyyaml safetensors scipy torch tqdm"
 # The model carries the library's source, for environments without ugl. An installed ugl comes first.
 ENTRY_POINT = """\
@@ -53,8 +55,8 @@ class EncoderModel(PythonModel):
         config = self.encoder.info.config.input.with_properties(self.encoder.info.properties)
         as_of = (params or {}).get("as_of")
         events = read_events(model_input, config)
-        check_log(events, self.encoder.vocabulary)
-        return self.encoder.embed(events, parse_time(as_of, config) if as_of else default_as_of(events)).to_pandas()
+        check_log(events, self.encoder.vocabulary, self.encoder.info.resolution)
+        return self.encoder.embed_log(events, parse_time(as_of, config) if as_of else None).to_pandas()
 
 
 class ScorerModel(PythonModel):
@@ -66,6 +68,8 @@ class ScorerModel(PythonModel):
         self.scorer = Scorer.load(Path(context.artifacts["scorer"]))
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
+        from ugl.scoring.coverage import check_coverage
+
         config = self.scorer.info.config.input.with_properties(self.scorer.info.properties)
         record = model_input[RECORD]
         if not record.isin(["event", "row"]).all():
@@ -75,8 +79,10 @@ class ScorerModel(PythonModel):
         )
         rows = model_input[record == "row"].drop(columns=RECORD)
         log, asked = read_events(events, config), read_rows(rows, config)
-        check_log(log, self.scorer.encoder.vocabulary, self.scorer.spec.properties)
-        check_rows(log, asked)
+        as_of = (params or {}).get("as_of")
+        check_log(log, self.scorer.encoder.vocabulary, self.scorer.info.resolution, self.scorer.spec.properties)
+        check_rows(log, asked, parse_time(as_of, config) if as_of else None)
+        check_coverage(self.scorer, log, asked, self.scorer.info.config.serving)
         return pd.DataFrame({"score": self.scorer.score(log, asked)})
 
 
@@ -91,7 +97,7 @@ def save_model(kind: str, bundle: Path, label_columns: list[str], out: Path) -> 
         mlflow.pyfunc.save_model(
             str(out),
             python_model=str(entry_point),
-            artifacts={kind: str(bundle)},
+            artifacts={kind: str(bundle)} | ({STATE: str(bundle.with_name(STATE))} if kind == "scorer" else {}),
             signature=_encoder_signature(properties)
             if kind == "encoder"
             else _scorer_signature([*label_columns, *properties]),
@@ -120,11 +126,11 @@ def _encoder_signature(properties: list[str]) -> ModelSignature:
     return ModelSignature(
         Schema([*_event_columns(), *_untyped(properties)]),
         outputs,
-        ParamSchema([ParamSpec("as_of", DataType.string, "")]),
+        PARAMETERS,
     )
 
 
 def _scorer_signature(columns: list[str]) -> ModelSignature:
     optional = _untyped([name for name in columns if name not in (*LABEL_COLUMNS, *EVENT_LAYOUT.optional, RECORD)])
     inputs = Schema([ColSpec(DataType.string, RECORD), *_event_columns(), *optional])
-    return ModelSignature(inputs, Schema([ColSpec(DataType.double, "score")]))
+    return ModelSignature(inputs, Schema([ColSpec(DataType.double, "score")]), PARAMETERS)

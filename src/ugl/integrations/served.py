@@ -23,6 +23,13 @@ def known_log(registry: Registry) -> Known | None:
         return Known.of(latest.as_of, snapshots.count(latest), snapshots.batches(latest, FIELDS))
 
 
+def erased_users() -> frozenset[bytes]:
+    if (file := StoreFile.find()).is_unwritten:
+        return frozenset()
+    with failures_explained(file):
+        return Snapshots(file.snapshots).erased()
+
+
 def champion_info(registry: Registry, model: Model) -> BundleInfo | None:
     """None if there is no champion, or it is damaged, which its own trial will tell."""
     try:

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from ugl.config.modelling import LifecycleConfig
 from ugl.data.log import EventLog, Rows
+from ugl.data.segments import search
 from ugl.lifecycle.tokens import lost_thresholds
 from ugl.runtime.kernels import kernel
 from ugl.schema.profile import PROFILE_FIELDS, STAGES
@@ -39,36 +40,45 @@ def _describe(
     lost = out[8]
     top = out[9]
     stage = out[10]
+    # Of the items in `had`. A row that extends the history of the one before goes on from them.
     uses = np.zeros(items, np.int64)
-    alive = np.zeros(items, np.bool_)
+    lost_at = np.zeros(items, np.int64)
+    had = np.empty(items, np.int32)
+    count = favourite = 0
     for row in range(len(first)):
-        previous_day = -1
-        most = 0
-        lately = 0
-        earlier = 0
-        returned = False
-        for e in range(first[row], end[row]):
-            age = as_of[row] - ts[e]
-            day = (age - 1) // DAY
-            events_7d[row] += day < 7
-            events_30d[row] += day < 30
-            days_7d[row] += day < 7 and day != previous_day
-            days_30d[row] += day < 30 and day != previous_day
-            previous_day = day
-            lately += age <= silence_after
-            earlier += silence_after < age <= 2 * silence_after
-            returned |= age <= silence_after and e > first[row] and ts[e] - ts[e - 1] > silence_after
+        now = as_of[row]
+        goes_on = row > 0 and first[row] == first[row - 1] and end[row] >= end[row - 1]
+        if not goes_on:
+            for code in had[:count]:
+                uses[code] = lost_at[code] = 0
+            count = 0
+        for e in range(end[row - 1] if goes_on else first[row], end[row]):
+            if not uses[item[e]]:
+                had[count] = item[e]
+                count += 1
             uses[item[e]] += 1
-            alive[item[e]] |= age <= lost_after[e]
-            if uses[item[e]] >= most:
-                most = uses[item[e]]
-                top[row] = item[e]
-        for code in item[first[row] : end[row]]:
-            if uses[code]:
-                active[row] += alive[code]
-                lost[row] += not alive[code]
-                uses[code] = 0
-                alive[code] = False
+            lost_at[item[e]] = max(lost_at[item[e]], ts[e] + lost_after[e])
+            if uses[item[e]] >= uses[favourite]:
+                favourite = item[e]
+        top[row] = favourite
+        for code in had[:count]:
+            active[row] += now <= lost_at[code]
+        lost[row] = count - active[row]
+
+        day_end = end[row]
+        month_start = search(ts, first[row], end[row], now - 30 * DAY)
+        while day_end > month_start:
+            day = (now - ts[day_end - 1] - 1) // DAY
+            day_start = search(ts, first[row], day_end, now - (day + 1) * DAY)
+            events_30d[row] += day_end - day_start
+            days_30d[row] += 1
+            events_7d[row] += (day < 7) * (day_end - day_start)
+            days_7d[row] += day < 7
+            day_end = day_start
+        since = search(ts, first[row], end[row], now - silence_after)
+        lately = end[row] - since
+        earlier = since - search(ts, first[row], since, now - 2 * silence_after)
+        returned = first[row] < since < end[row] and ts[since] - ts[since - 1] > silence_after
         total[row] = end[row] - first[row]
         if total[row]:
             last_seen[row] = as_of[row] - ts[end[row] - 1]

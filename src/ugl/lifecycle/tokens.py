@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -22,6 +22,7 @@ KINDS = ("action", "lost", "silence")
 ACTION, LOST, SILENCE = range(3)
 NEVER = 2**62  # a gap that no log holds
 NO_MERGING = -1
+STRETCH = 256
 BLOCK_EVENTS = 250_000  # few enough for a block's arrays to stay in the processor's cache
 
 
@@ -61,12 +62,24 @@ def _link(offsets: np.ndarray, ts: np.ndarray, key: np.ndarray, keys: int, merge
 
 
 @kernel
+def _spent_after(ts: np.ndarray, runs: Runs, lost_after: np.ndarray, silence_after: int) -> np.ndarray:
+    """For each stretch of events, the event that a history must include for the stretch to yield no token."""
+    spent = np.zeros(len(ts) // STRETCH + 1, np.int64)
+    for e, following in enumerate(runs.following):
+        is_inside_run = following < len(ts) and runs.first[following] == runs.first[e]
+        has_no_gap = is_inside_run and ts[following] - ts[e] <= lost_after[e] and ts[e + 1] - ts[e] <= silence_after
+        spent[e // STRETCH] = max(spent[e // STRETCH], following if has_no_gap else NEVER)
+    return spent
+
+
+@kernel
 def _tokenize(
     ts: np.ndarray,
     runs: Runs,
     lost_after: np.ndarray,
     silence_after: int,
     reach: int,
+    spent_after: np.ndarray,
     first: np.ndarray,
     end: np.ndarray,
     as_of: np.ndarray,
@@ -84,7 +97,12 @@ def _tokenize(
     for row in range(len(first)):
         base = at = offsets[row]
         oldest = -NEVER
-        for e in range(end[row] - 1, first[row] - 1, -1):
+        e = end[row]
+        while e > first[row]:
+            e -= 1
+            if spent_after[e // STRETCH] < end[row]:  # A bot has a million events, and a few tokens.
+                e -= e % STRETCH
+                continue
             # A gap token is up to `reach` more recent than its event; older events cannot make the cut.
             if ts[e] + reach <= oldest:
                 break
@@ -168,9 +186,12 @@ class Tokenizer:
         first, end = self.log.spans(rows)
         if since is not None:
             first = search_segments(self.log.ts, first, end, since)
-        return _tokenize(
-            self.log.ts, self.runs, self.lost_after, self.silence_after, self.reach, first, end, rows.ts, limit
-        )
+        rules = self.lost_after, self.silence_after, self.reach, self._spent_after
+        return _tokenize(self.log.ts, self.runs, *rules, first, end, rows.ts, limit)
+
+    @cached_property
+    def _spent_after(self) -> np.ndarray:
+        return _spent_after(self.log.ts, self.runs, self.lost_after, self.silence_after)
 
 
 def _token_batch(log: EventLog, as_of: int, config: LifecycleConfig) -> pa.RecordBatch:

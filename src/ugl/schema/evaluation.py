@@ -54,6 +54,8 @@ class ModelMetrics(BaseModel):
     test_user_auc: float | None = None
     test_log_loss: float | None = None
     test_interval: Interval | None = None
+    test_user_interval: Interval | None = None
+    test_mean_score: float | None = None
     failure: str | None = None
 
 
@@ -136,6 +138,7 @@ class Evaluation(Record):
     decision: Decision
     # The scorer's on the test rows: (false positive rate, true positive rate, threshold), all finite.
     roc: list[tuple[float, float, float]]
+    calibration: str = ""
     # What a reader must know before trusting the figures.
     caveats: list[str]
 
@@ -145,7 +148,8 @@ class Evaluation(Record):
 
     @property
     def sentences(self) -> list[str]:
-        return [self.decision.sentence, *(comparison.sentence for comparison in self.comparisons), *self.caveats]
+        comparisons = [comparison.sentence for comparison in self.comparisons]
+        return list(filter(None, [self.decision.sentence, *comparisons, self.calibration, *self.caveats]))
 
 
 class Registered(BaseModel):

@@ -1,10 +1,12 @@
 """What the stages tell each other, as JSON beside their files."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import ClassVar, Literal, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
+
+from ugl.schema.resolution import Resolution
 
 # How the name of a task on the simulator's log begins.
 SIMULATED = "simulated"
@@ -61,6 +63,9 @@ class Manifest(Record):
 
     fingerprint: str
     as_of: datetime
+    last_second: datetime | None = None
+    """The first whole second after the last event."""
+    resolution: Resolution | None = None
     tasks: list[TaskSplit]
     """The main one first."""
     encoder: EncoderReference | None = None
@@ -84,6 +89,16 @@ class Manifest(Record):
         return min(task.test_start for task in self.tasks)
 
 
+class Origin(Record):
+    """Apart from the manifest, since work is reused whatever the files are called."""
+
+    file_name = "origin.json"
+
+    started: datetime
+    sources: dict[str, list[str]]
+    """By table, without credentials."""
+
+
 class ModelResult(Record):
     """One fitted model. Its folder also holds `scores.parquet`, unless it failed or does not apply."""
 
@@ -101,6 +116,8 @@ class ModelResult(Record):
     # What validation chose (steps, rounds, leaves), for the refit.
     chosen: dict[str, float] = {}
     notes: list[str] = []
+    started: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    finished: datetime | None = None
     # The scorer's alone.
     winner: str | None = None
     weights: dict[str, float] = {}

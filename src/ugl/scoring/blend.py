@@ -1,16 +1,25 @@
-"""Weights for the scorer's members, which also calibrate it."""
+"""Weights for the scorer's members, from the validation rows."""
 
 from collections.abc import Mapping
 from typing import Self
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.special import expit
 
 from ugl.schema.results import Record
+from ugl.scoring.calibration import shift_to
 
 # The shares that members are expected to have, and how far from them a weight may well be.
 PRIOR_SHARES = {"trees": 2, "forecast": 1.5}  # a network has 1
 PRIOR_SPREAD = 0.2
+# It learns an outcome of the log, whose rate need not be the labels'.
+UNCALIBRATED = "forecast"
+# Members whose weights sum to within this of 1 are taken as calibrated, and the rest as one period's luck.
+CALIBRATED_SCALE = 0.25
+NEGLIGIBLE = 0.02
+PAIRS_A_ROW = 2
+CLEAR_Z = 2.5
 
 
 class Blend(Record):
@@ -20,21 +29,76 @@ class Blend(Record):
     intercept: float
 
     @classmethod
-    def fit(cls, logits: Mapping[str, np.ndarray], y: np.ndarray) -> Self:
-        """Logistic regression with no negative weight, pulled toward the usual shares as far as rows are few."""
-        x = np.column_stack([*logits.values(), np.ones(len(y))])
-        shares = np.array([PRIOR_SHARES.get(name, 1) for name in logits])
-        usual = np.r_[shares / shares.sum(), 0]
-        stiffness = np.r_[np.full(len(logits), PRIOR_SPREAD**-2), 1]
+    def fit(
+        cls, logits: Mapping[str, np.ndarray], y: np.ndarray, users: np.ndarray | None = None, ranks_items: bool = False
+    ) -> Self:
+        """On validation rows. A member that is clearly better there, and worse in nothing, takes the blend's place.
 
-        def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-            z = x @ weights
-            pull = stiffness * (weights - usual)
-            total = (np.logaddexp(0, z) - y * z).sum() + pull @ (weights - usual) / 2
-            return total, x.T @ (np.exp(-np.logaddexp(0, -z)) - y) + pull
-
-        *weights, intercept = minimize(loss, usual, jac=True, bounds=[(0, None)] * len(logits) + [(None, None)]).x
+        Where the task `ranks_items`, the order of each user's own rows counts too.
+        """
+        x = np.column_stack(list(logits.values()))
+        y = np.asarray(y, int)
+        users = np.arange(len(y)) if users is None else users
+        pairs = _pairs_within(users, y) if ranks_items else np.empty((2, 0), int)
+        prior = np.array([PRIOR_SHARES.get(name, 1) for name in logits])
+        weights = _regression(x, y, pairs, prior / prior.sum())
+        parts = weights * x.std(0)
+        weights[parts < NEGLIGIBLE * parts.sum()] = 0
+        own = _losses(x @ weights, y, users, pairs)
+        by_measure = np.array([_z_scores(own - _losses(column, y, users, pairs)) for column in x.T])
+        gains = np.where(by_measure.min(1) >= 0, by_measure.max(1), 0)
+        if max(gains) > CLEAR_Z or not weights.any():
+            best = np.arange(len(logits)) == np.argmax(gains)
+            weights = best * (_regression(x[:, best], y, pairs, np.ones(1))[0] or 1)
+        rate = y.mean()
+        if abs(weights.sum() - 1) <= CALIBRATED_SCALE:
+            weights /= weights.sum()
+            # The refit members have learned these rows' rate. A shift fitted to them would count it twice.
+            rate = np.mean([expit(values).mean() for name, values in logits.items() if name != UNCALIBRATED] or rate)
+        intercept = shift_to(x @ weights, rate)
         return cls(weights=dict(zip(logits, weights, strict=True)), intercept=intercept)
 
     def __call__(self, logits: Mapping[str, np.ndarray]) -> np.ndarray:
         return np.sum([weight * logits[name] for name, weight in self.weights.items()], 0) + self.intercept
+
+
+def _regression(x: np.ndarray, y: np.ndarray, pairs: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """Logistic, on the rows and on the pairs' differences. No weight is negative, and few rows leave them `usual`."""
+    differences = x[pairs[0]] - x[pairs[1]]
+    x = np.block([[x, np.ones((len(x), 1))], [differences, np.zeros((len(differences), 1))]])
+    y = np.r_[y, np.ones(len(differences))]
+    stiffness = np.r_[np.full(len(usual), PRIOR_SPREAD**-2), 1]
+    start = np.r_[usual, 0]
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        z = x @ weights
+        pull = stiffness * (weights - start)
+        total = (np.logaddexp(0, z) - y * z).sum() + pull @ (weights - start) / 2
+        return total, x.T @ (expit(z) - y) + pull
+
+    return minimize(loss, start, jac=True, bounds=[(0, None)] * len(usual) + [(None, None)]).x[:-1]
+
+
+def _pairs_within(users: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """[2, pairs]: a positive and a negative row of one user. Each row is drawn some partners of the other class."""
+    group = np.unique(users, return_inverse=True)[1] * 2 + y
+    order = np.argsort(group, kind="stable")
+    rows = np.tile(np.arange(len(y)), PAIRS_A_ROW)
+    first, end = (group[order].searchsorted(group[rows] ^ 1, side) for side in ("left", "right"))
+    rows, first, end = rows[end > first], first[end > first], end[end > first]
+    partners = order[np.random.default_rng(0).integers(first, end)]
+    return np.where(y[rows] == 1, [rows, partners], [partners, rows])
+
+
+def _losses(z: np.ndarray, y: np.ndarray, users: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    """[2, users]: the log loss at the right level, and the pairs that are in the wrong order."""
+    user = np.unique(users, return_inverse=True)[1]
+    z = z + shift_to(z, y.mean())
+    misordered = np.sign(z[pairs[1]] - z[pairs[0]])
+    return np.array(
+        [np.bincount(user, np.logaddexp(0, z) - y * z), np.bincount(user[pairs[0]], misordered, user.max() + 1)]
+    )
+
+
+def _z_scores(differences: np.ndarray) -> np.ndarray:
+    return differences.sum(1) / (np.linalg.norm(differences, axis=1) + 1e-9)

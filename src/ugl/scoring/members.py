@@ -1,6 +1,7 @@
 """What the scorer asks of its members, and how a fitted one passes from stage to stage."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, Self
 
@@ -71,7 +72,8 @@ class Fitted:
         logits = np.full(len(rows.y), np.nan)
         logits[rows.valid] = valid
         logits[rows.test] = test
-        result.model_copy(update={"valid_auc": auc_or_chance(rows.y[rows.valid], valid)}).write(self.folder)
+        valid_auc = auc_or_chance(rows.y[rows.valid], valid)
+        result.model_copy(update={"valid_auc": valid_auc, "finished": datetime.now(UTC)}).write(self.folder)
         pq.write_table(pa.table({"score": probability(logits)}), self.folder / SCORES)
         if member:
             self.bundle_files.mkdir(exist_ok=True)

@@ -3,6 +3,7 @@
 import copy
 import math
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
 
@@ -101,6 +102,7 @@ def fit_network(
     checkpoints: Path | None = None,
 ) -> None:
     """On the first encoder, validation chooses where to stop. On the second, the refit learns as much."""
+    started = datetime.now(UTC)
     first = Fit(name, encoded[0], rows, rows.train)
     progress = first.run(checkpoints and checkpoints / "first", valid=rows.valid)
     valid_logits = first.logits(rows.valid)
@@ -110,7 +112,7 @@ def fit_network(
     final = Fit(name, encoded[1], rows, rows.before_test)
     final.run(checkpoints and checkpoints / "final", stop_share=stop_share)
     curves = {"train_loss": progress.loss_curve, "valid_auc": progress.valid_auc}
-    result = result.model_copy(update={"curves": curves, "chosen": {"stop_share": stop_share}})
+    result = result.model_copy(update={"started": started, "curves": curves, "chosen": {"stop_share": stop_share}})
     out.write(rows, result, valid_logits, final.logits(rows.test), final.member)
 
 

@@ -3,40 +3,49 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from ugl.data.catalog import updated
-from ugl.data.log import EventLog
+from ugl.config.serving import ServingConfig
+from ugl.data.attribute_history import as_first_used, updated
+from ugl.data.log import EventLog, times
+from ugl.data.resolution import retimed_log, retimed_rows
+from ugl.data.shards.shard import compact, decoded
 from ugl.data.shards.sharded_log import Events, ShardedLog, with_own_events
-from ugl.data.stored import load_table
+from ugl.data.tasks.negatives import log_sampling_rate
 from ugl.encoding.bundle import BundleInfo
 from ugl.encoding.user_encoder import UserEncoder
 from ugl.features.extras import joined
 from ugl.features.matrix import Features, FeatureSpec
 from ugl.features.popularity import Popularity
-from ugl.features.population import PopulationState, StoredPopulation
+from ugl.features.population import PopulationState, StoredPopulation, activity_since
 from ugl.models.adfm import Adfm
 from ugl.schema.errors import InputError
+from ugl.schema.time import micros, span
 from ugl.scoring.blend import Blend
 from ugl.scoring.encoded import Encoded
 from ugl.scoring.explanation import kept_behaviours
 from ugl.scoring.members import Member, probability
 from ugl.scoring.networks import NeuralMember
+from ugl.scoring.state import ScorerState
 from ugl.scoring.trees import SHAPES, Forest
 
 ROWS_AT_ONCE = 300_000
+# Of the population's events, in a log that is taken for everyone's.
+WHOLE_SHARE = 0.5
 
 
 @dataclass(frozen=True)
 class Scorer:
     encoder: UserEncoder
     spec: FeatureSpec
-    state: PopulationState | None
-    users: pa.Table | None
+    population: PopulationState | None
+    state: ScorerState
     members: dict[str, Member]
     blend: Blend
 
@@ -44,42 +53,85 @@ class Scorer:
     def info(self) -> BundleInfo:
         return self.encoder.info
 
+    def has_everyone(self, log: ShardedLog, serving: ServingConfig | None = None) -> bool:
+        """A few users' events would misstate what is popular, and make one row's score depend on another's user."""
+        assert self.population
+        stored = times(self.population.activity["ts"])
+        if retention_days := (serving or self.info.config.serving).retention_days:
+            stored = stored[stored >= self.spec.cutoff - span(retention_days)]
+        return len(log) * self.spec.population_share >= WHOLE_SHARE * len(stored)
+
+    def score(
+        self,
+        events: Events,
+        rows: pa.Table,
+        items: pa.Table | None = None,
+        users: pa.Table | None = None,
+        serving: ServingConfig | None = None,
+        as_tested: bool = False,
+    ) -> np.ndarray:
+        """Each row's probability, from the events before its own time. `items` and `users` update stored attributes.
+
+        `as_tested` is for comparing with test scores: among sampled negatives if there are any, and not recalibrated.
+        """
+        log, rows = self._retimed(events, rows)
+        if not len(rows):
+            return np.empty(0)
+        encoder, items = self._with_items(items, log, rows)
+        users = updated(self.state.users, users, "user_id")
+        population = None
+        recalibration = self.state.info.recalibration
+        logits = recalibration(rows) if recalibration and not as_tested else np.zeros(len(rows))
+        if self.population:
+            is_continued = self.state.activity is None or self.has_everyone(log, serving)
+            later = self._later_activity(log) if is_continued else []
+            popularity = self._popularity if encoder is self.encoder else self._popularity_by(encoder.items)
+            stored = [] if self.state.activity is None else [compact(self.state.activity)]
+            population = StoredPopulation(self.population, popularity, stored + later)
+            if self.state.clicks is not None and not as_tested:
+                logits += log_sampling_rate(self._clicks(later), rows, self.info.config.task.negatives)
+        for which, own, part in _parts(log, rows):
+            features = Features(self.spec, own, encoder.items, population)
+            encoded = Encoded(encoder, own, features(own.rows(part), joined(part, items, users)))
+            logits[which] += self.blend({name: member.logits(encoded) for name, member in self.members.items()})
+        return probability(logits)
+
+    def _retimed(self, events: Events, rows: pa.Table) -> tuple[ShardedLog, pa.Table]:
+        if self.population is None and "item_id" in rows.column_names:
+            rows = rows.drop_columns("item_id")
+        if self.population and "item_id" not in rows.column_names:
+            raise InputError("This scorer rates (user, item) pairs, and the rows have no `item_id` column.")
+        return retimed_log(events, self.info.resolution), retimed_rows(rows, self.info.resolution)
+
+    def _with_items(
+        self, given: pa.Table | None, log: ShardedLog, rows: pa.Table
+    ) -> tuple[UserEncoder, pa.Table | None]:
+        """The encoder with one row an item, and the attributes that rows are joined to."""
+        stored = self.encoder.items if self.state.item_history is None else self.state.item_history
+        if given is None:
+            return self.encoder, stored
+        first_used = as_first_used(given, chain(log.read("item_id", "ts"), [rows]))
+        encoder = replace(self.encoder, items=updated(self.encoder.items, first_used, "item_id"))
+        return encoder, updated(stored, given, "item_id")
+
     @cached_property
     def _popularity(self) -> Popularity:
         return self._popularity_by(self.encoder.items)
 
     def _popularity_by(self, items: pa.Table | None) -> Popularity:
-        assert self.state
-        return Popularity(self.state.activity, self.spec.cutoff, self.spec.actions, items)
+        assert self.population
+        return Popularity(self.population.activity, self.spec.cutoff, self.spec.actions, items)
 
-    def _parts(self, events: Events, rows: pa.Table) -> Iterator[tuple[np.ndarray, EventLog, pa.Table]]:
-        """Some of the rows, with their places and their users' events."""
-        if self.state is None and "item_id" in rows.column_names:
-            rows = rows.drop_columns("item_id")
-        if self.state and "item_id" not in rows.column_names:
-            raise InputError("This scorer rates (user, item) pairs, and the rows have no `item_id` column.")
-        for which, own in with_own_events(ShardedLog.of(events), rows["user_id"]):
-            log = EventLog.of(own, rows.take(which))
-            for part in np.array_split(which, -(-len(which) // ROWS_AT_ONCE)):
-                yield part, log, rows.take(part)
+    def _later_activity(self, log: ShardedLog) -> list[pa.Table]:
+        return activity_since(log, micros(self.state.info.end), self.spec.population_share)
 
-    def score(
-        self, events: Events, rows: pa.Table, items: pa.Table | None = None, users: pa.Table | None = None
-    ) -> np.ndarray:
-        """Each row's probability, from the events before its own time. `items` and `users` update stored attributes."""
-        scores = np.empty(len(rows))
-        population = None
-        encoder = replace(self.encoder, items=updated(self.encoder.items, items, "item_id"))
-        users = updated(self.users, users, "user_id")
-        if self.state and len(rows):
-            popularity = self._popularity if items is None else self._popularity_by(encoder.items)
-            population = StoredPopulation(self.state, popularity, ShardedLog.of(events), self.spec.population_share)
-        for which, log, part in self._parts(events, rows):
-            features = Features(self.spec, log, encoder.items, population)
-            encoded = Encoded(encoder, log, features(log.rows(part), joined(part, encoder.items, users)))
-            logits = {name: member.logits(encoded) for name, member in self.members.items()}
-            scores[which] = probability(self.blend(logits))
-        return scores
+    def _clicks(self, later: list[pa.Table]) -> pa.Table:
+        """Those of a label table have no action, so the log cannot continue them."""
+        stored = self.state.clicks
+        assert stored
+        is_click = pc.field("action") == stored["action"][0]
+        since = (decoded(part.select(stored.column_names)).filter(is_click) for part in later)
+        return pa.concat_tables([stored, *since]).sort_by([("ts", "ascending"), ("item_id", "ascending")])
 
     def explain(self, events: Events, rows: pa.Table) -> pa.Array:
         """Per row, the behaviours that ADFM kept."""
@@ -87,7 +139,7 @@ class Scorer:
         if not isinstance(adfm, Adfm):
             raise InputError("Only ADFM can explain a row, and this scorer has none. It needs labels with an item.")
         texts = np.empty(len(rows), object)
-        for which, log, part in self._parts(events, rows):
+        for which, log, part in _parts(*self._retimed(events, rows)):
             texts[which] = kept_behaviours(adfm, self.encoder.coded(log), log.rows(part)).to_pylist()
         return pa.array(texts, pa.string())
 
@@ -100,5 +152,13 @@ class Scorer:
             name: Forest.load(name, folder) if name in SHAPES else NeuralMember.load(name, encoder, spec, folder)
             for name in blend.weights
         }
-        state = PopulationState.load(folder) if encoder.info.task and encoder.info.task.has_item else None
-        return cls(encoder, spec, state, load_table(folder / "users.parquet"), members, blend)
+        population = PopulationState.load(folder) if encoder.info.task and encoder.info.task.has_item else None
+        return cls(encoder, spec, population, ScorerState.beside(folder, encoder.info), members, blend)
+
+
+def _parts(log: ShardedLog, rows: pa.Table) -> Iterator[tuple[np.ndarray, EventLog, pa.Table]]:
+    """Some of the rows, with their places and their users' events."""
+    for which, own in with_own_events(log, rows["user_id"]):
+        indexed = EventLog.of(own, rows.take(which))
+        for part in np.array_split(which, -(-len(which) // ROWS_AT_ONCE)):
+            yield part, indexed, rows.take(part)

@@ -8,19 +8,26 @@ import numpy as np
 import pyarrow as pa
 
 from ugl.config import Config
+from ugl.data.attribute_history import is_dated
 from ugl.data.dataset import Dataset
-from ugl.data.log import EventLog, Rows
+from ugl.data.log import EventLog, Rows, times
 from ugl.data.sampling import in_sample
+from ugl.data.shards.shard import compact
 from ugl.data.stored import save_table
+from ugl.data.tasks.negatives import RECENT_CLICKS
 from ugl.data.tasks.splits import TEST, TRAIN, VALID, split_codes
 from ugl.features.examples import Examples
 from ugl.features.extras import find_extras, joined
+from ugl.features.hindsight import filled_in_afterwards
 from ugl.features.matrix import Features, FeatureSpec
 from ugl.features.population import LoggedPopulation
 from ugl.features.property_choice import find_properties
 from ugl.schema.results import Record
+from ugl.schema.tables import TIME
 from ugl.schema.time import micros
 from ugl.scoring.pretext import closest_outcome, pretext_rows
+from ugl.scoring.staleness import save_stale_popularity
+from ugl.scoring.state import ACTIVITY, CLICKS, FIRST_SEEN, ITEM_HISTORY, STATE, USERS, first_seen
 
 MIN_FORECAST_ROWS = 200
 
@@ -59,6 +66,10 @@ class TrainingSet:
         return self.folder / "bundle"
 
     @property
+    def state_files(self) -> Path:
+        return self.folder / STATE
+
+    @property
     def spec(self) -> FeatureSpec:
         return FeatureSpec.read(self.bundle_files)
 
@@ -87,31 +98,55 @@ class TrainingSet:
         data = self.data
         cutoff = micros(data.task.test_start)
         population = data.population(self.log)
-        train_tables = joined(data.labels.take(self.train), data.items, data.users)
+        train_tables = joined(data.labels.take(self.train), data.item_attributes, data.users)
         extras, giveaways = find_extras(train_tables, self.y[self.train])
         past = population.before(cutoff)
         properties, notes = find_properties(past, config.input.properties)
+        rows = self.log.rows(data.labels)
+        known_users = self.train[in_sample(self.log.users, data.manifest.population_share)[rows.user[self.train]]]
+        hindsight = filled_in_afterwards(past, rows[known_users], extras, data.item_attributes, data.users)
+        extras = [extra for extra in extras if extra not in hindsight]
         spec = FeatureSpec.fit(past, cutoff, data.items, extras, data.manifest.population_share, properties)
         del past
         logged = (
             LoggedPopulation(population, cutoff, spec.actions, data.items) if data.task.definition.has_item else None
         )
         features = Features(spec, self.log, data.items, logged)
-        rows = self.log.rows(data.labels)
-        features(rows, joined(data.labels, data.items, data.users)).save(self.folder / "labelled")
+        features(rows, joined(data.labels, data.item_attributes, data.users)).save(self.folder / "labelled")
 
         notes += [
             f"The column {extra.name!r} of the {extra.table} gives the label away, so it is not used. "
             "Was it recorded after the outcome?"
             for extra in giveaways
         ]
+        notes += [
+            f"The column {extra.name!r} of the {extra.table} follows later events more closely than earlier ones "
+            f"explain, so it is not used. If it was known in time, give the {extra.table} a `ts` that says from when."
+            for extra in hindsight
+        ]
         if "forecast" in config.scorer.members:
             notes.append(self._build_forecast(features, rows, config))
         Notes(notes=notes).write(self.folder)
         spec.write(self.bundle_files)
-        save_table(data.users, self.bundle_files / "users.parquet")
+        self._save_state(spec)
         if logged:
             logged.state().save(self.bundle_files)
+            save_table(compact(logged.since_cutoff), self.state_files / ACTIVITY)
+            save_stale_popularity(features, rows, self.valid, self.folder)
+
+    def _save_state(self, spec: FeatureSpec) -> None:
+        data = self.data
+        folder = self.state_files
+        folder.mkdir(exist_ok=True)
+        save_table(first_seen(data.log), folder / FIRST_SEEN)
+        save_table(data.item_history, folder / ITEM_HISTORY)
+        # Only what the scorer reads: the table may also have names and addresses.
+        if data.users and (used := [extra.name for extra in spec.extras if extra.table == "users"]):
+            keys = ["user_id", "ts"] if is_dated(data.users) else ["user_id"]
+            save_table(data.users.select([*keys, *used]), folder / USERS)
+        if clicks := data.clicks:
+            before_cutoff = times(clicks["ts"]).searchsorted(spec.cutoff)
+            save_table(clicks[max(before_cutoff - RECENT_CLICKS, 0) :], folder / CLICKS)
 
     def _build_forecast(self, features: Features, labelled: Rows, config: Config) -> str:
         """Returns a sentence on what was found."""
@@ -133,9 +168,10 @@ class TrainingSet:
         # These rows have no context, so the forest never splits on it.
         table = {field.name: pa.nulls(len(y), field.type) for field in data.labels.schema}
         table["user_id"] = log.users.take(rows.user)
+        table["ts"] = pa.array(rows.ts, TIME)
         if rows.item is not None:
             table["item_id"] = log.items.take(rows.item)
-        features(rows, joined(pa.table(table), data.items, data.users)).save(self.folder / "forecast")
+        features(rows, joined(pa.table(table), data.item_attributes, data.users)).save(self.folder / "forecast")
         np.savez(self.folder / "forecast.npz", y=y, first=first)
         return (
             f'The labels agree best with "{outcome.describe(log)}" (correlation {outcome.agreement:.2f}). '

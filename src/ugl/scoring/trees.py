@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -9,9 +10,12 @@ import lightgbm
 import numpy as np
 
 from ugl.config import Config
+from ugl.evaluation.metrics import auc_or_chance
 from ugl.features.examples import Examples
 from ugl.schema.results import ModelResult
+from ugl.schema.time import DAY
 from ugl.scoring.members import Fitted
+from ugl.scoring.staleness import POPULARITY_DAYS, popularity_lasts
 from ugl.scoring.training_set import Supervised, TrainingSet
 
 if TYPE_CHECKING:  # it loads torch, which the trees do not need
@@ -33,6 +37,7 @@ PATIENCE = 60
 MIN_ROUNDS = 50
 REFIT_ROUNDS = 1.15  # times those of the first fit, which had fewer rows
 OLDEST_WEIGHT = 0.3
+CURVE_POINTS = 8
 BLOCK_ROWS = 4096
 MANY_ROWS = 400_000
 
@@ -53,7 +58,10 @@ class Forest:
     boosters: list[lightgbm.Booster]
 
     def logits(self, encoded: "Encoded") -> np.ndarray:
-        return _logits(self.boosters, _matrix(encoded.examples, np.arange(len(encoded.examples))))
+        return self.predict(encoded.examples)
+
+    def predict(self, examples: Examples) -> np.ndarray:
+        return _logits(self.boosters, _matrix(examples, np.arange(len(examples))))
 
     def save(self, folder: Path) -> None:
         models = [booster.model_to_string() for booster in self.boosters]
@@ -77,8 +85,11 @@ def fit_forest(name: str, source: Supervised, rows: TrainingSet, config: Config,
         booster, curve = _stopped_early(shared | params, first, valid, -(-config.trees.max_rounds // PACE[name]))
         boosters.append(booster)
         result.chosen[shape] = _best_round(curve)
-        result.curves.setdefault("valid_auc", list(enumerate(curve, 1))[::10])
     valid_logits = _logits(boosters, valid_matrix)
+    result.curves["valid_auc"] = _curve(boosters, valid_matrix, rows.y[rows.valid])
+    if name == "trees":
+        lasts = popularity_lasts(rows.folder, source.examples, rows.y, Forest(name, boosters).predict)
+        result.chosen |= {} if lasts is None else {POPULARITY_DAYS: lasts / DAY}
     del first, valid, valid_matrix  # the refit needs their memory
 
     shared = _parameters(name, len(source.final), config)
@@ -127,6 +138,19 @@ def _stopped_early(
 
 def _logits(boosters: list[lightgbm.Booster], matrix: np.ndarray) -> np.ndarray:
     return np.mean([booster.predict(matrix, raw_score=True) for booster in boosters], 0)
+
+
+def _curve(boosters: list[lightgbm.Booster], matrix: np.ndarray, y: np.ndarray) -> list[tuple[int, float]]:
+    """The AUC of their mean, by round, so that it ends at the figure that is reported."""
+    last = max(booster.current_iteration() for booster in boosters)
+    total = np.zeros(len(y))
+    curve = []
+    for first, end in pairwise(np.unique(np.linspace(0, last, CURVE_POINTS + 1, dtype=int)).tolist()):
+        for booster in boosters:
+            if first < booster.current_iteration():
+                total += booster.predict(matrix, first, end - first, raw_score=True)
+        curve.append((end, auc_or_chance(y, total)))
+    return curve
 
 
 def _best_round(curve: list[float]) -> int:

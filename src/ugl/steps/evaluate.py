@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pyarrow.compute as pc
 
@@ -42,9 +43,15 @@ def evaluate(
         models=models,
         comparisons=list(board.comparisons()),
         decision=decide(
-            models[0].test_interval, task, _meet_champion(data, board), config.promotion, data.manifest.missing
+            models[0].test_interval,
+            task,
+            _meet_champion(data, board),
+            config.promotion,
+            data.manifest.missing,
+            models[0].test_user_interval,
         ),
         roc=board.roc(SCORER),
+        calibration=board.calibration_sentence(task.kind != "sampled_clicks"),
         caveats=caveats(task, board.rivals),
     )
     evaluation.write(out)
@@ -60,7 +67,7 @@ def _scoreboard(data: Dataset, config: Config, candidates: list[ModelResult], fi
     for model in fitted:
         result = model.result
         if pretrained := results.get(result.name):
-            kept = pretrained.model_dump(include={"probe_auc", "side_task_auc", "notes"})
+            kept = pretrained.model_dump(include={"probe_auc", "side_task_auc", "notes", "started"})
             result = result.model_copy(update=kept | {"curves": pretrained.curves | result.curves})
         results[result.name] = result
         if model.has_scores:
@@ -89,8 +96,10 @@ def _meet_champion(data: Dataset, board: Scoreboard) -> Champion | None:
         from ugl.scoring.scorer import Scorer  # loads torch, which a first run does not need
 
         rows = board.rows.filter(unseen).drop_columns(["label", "split"])
-        score = Scorer.load(bundle).score(data.log, rows, data.items, data.users)
+        score = Scorer.load(bundle).score(
+            data.log, rows, data.item_attributes, data.users, board.config.serving, as_tested=True
+        )
     except InputError as error:
         return Champion(version, problem=str(error).rstrip("."))
-    auc, difference = board.against(score, unseen)
-    return replace(champion, unseen_rows=len(rows), difference=difference, auc=auc)
+    found: dict[str, Any] = board.against(score, unseen)
+    return replace(champion, unseen_rows=len(rows), **found)

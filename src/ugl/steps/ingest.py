@@ -11,7 +11,7 @@ from ugl.data.sources import Sources
 from ugl.encoding.bundle import BundleInfo
 from ugl.evaluation.continuity import missing_from
 from ugl.integrations.mlflow.registry import Registry
-from ugl.integrations.served import champion_info, known_log
+from ugl.integrations.served import champion_info, erased_users, known_log
 from ugl.integrations.validation.page import refusal_reported
 from ugl.schema.models import ENCODER, Model, parse_encoder
 from ugl.schema.results import EncoderReference
@@ -29,7 +29,8 @@ def ingest(sources: Sources, config: Config, out: Path, encoder: str | int | Non
         {model.task: info.task for model, info in champions.items() if model.task and info.task},
         [name for each in (*champions.values(), registered) if each for name in each.properties],
     )
-    with refusal_reported(out):
+    config = config.model_copy(update={"input": config.input.without_users(erased_users())})
+    with refusal_reported(out, sources.names):
         build_dataset(sources, config, dataset, registered, served)
     for note in dataset.manifest.notes:
         log.info(note)

@@ -2,7 +2,7 @@
 
 import shutil
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
@@ -64,12 +64,14 @@ def choose(data: Dataset, config: Config, tournament: Path, out: Path, checkpoin
 def _pretrained(
     data: Dataset, config: Config, candidate: str, cutoff: datetime, checkpoints: Path | None = None
 ) -> tuple[UserEncoder, ModelResult]:
+    started = datetime.now(UTC)
     past = data.population().before(micros(cutoff))
     encoder, result = pretrain_encoder(past, micros(cutoff), data.items, config, candidate, checkpoints=checkpoints)
     recent_events = np.count_nonzero(past.ts >= micros(cutoff - WINDOW)) / data.manifest.population_share
     reference = describe_log(recent_events, profiles(past, past.everyone(micros(cutoff)), config.lifecycle))
-    info = encoder.info.model_copy(update={"reference": reference, "simulated": data.task.definition.simulated})
-    return replace(encoder, info=info), result
+    of_the_log = {"simulated": data.task.definition.simulated, "resolution": data.manifest.resolution}
+    info = encoder.info.model_copy(update={"reference": reference, **of_the_log})
+    return replace(encoder, info=info), result.model_copy(update={"started": started, "finished": datetime.now(UTC)})
 
 
 def _probed(data: Dataset, encoder: UserEncoder, result: ModelResult) -> ModelResult:

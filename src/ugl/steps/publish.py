@@ -42,7 +42,7 @@ def publish(
         moved = list(winners)
         if new.encoder and ENCODER not in winners and _keep_encoder(champions, data, new.encoder, main in winners):
             moved.append(ENCODER)
-        champions.promote(winners, with_encoder=bool(new.encoder), config=config.serving)
+        champions.promote(winners, with_encoder=bool(new.encoder), config=config.serving, cause="its run")
         champions.publication(moved, main in winners, asks_feast=bool(new.encoder)).write(out)
 
 
@@ -98,7 +98,7 @@ def _keep_encoder(champions: Champions, data: Dataset, loser: Registered, has_ne
         renew(champions, data.log, data.manifest.as_of)
         return True
     if is_behind := not served or served.version != champion:
-        champions.promote({ENCODER: champion})
+        champions.promote({ENCODER: champion}, cause="a run that followed the alias")
     return is_behind
 
 

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from ugl.config import Config
 from ugl.config.serving import ServingConfig
 from ugl.data.log import EventLog
+from ugl.data.resolution import known_as_of, log_end
 from ugl.data.shards.shard import tally
 from ugl.data.shards.sharded_log import ShardedLog
 from ugl.data.tables import default_as_of, open_log, parse_time
@@ -25,7 +26,7 @@ from ugl.integrations.champions import Champions, changing_champions
 from ugl.integrations.feast.publisher import Publisher
 from ugl.integrations.feast.snapshots import Snapshot
 from ugl.integrations.mlflow.registry import Registry
-from ugl.integrations.served import known_log
+from ugl.integrations.served import erased_users, known_log
 from ugl.lifecycle.profile import profiles
 from ugl.runtime.spelling import listing
 from ugl.schema.errors import InputError
@@ -39,9 +40,9 @@ logger = logging.getLogger(__name__)
 def refresh(events: list[str], as_of: str | None, config: Config, out: Path) -> None:
     """Everything is computed again from the whole log, so late events count and idle users age."""
     bundle = Registry().bundle(ENCODER)
-    trained = BundleInfo.read(bundle).config
-    inputs = config.input.over(trained.input).with_properties(_properties_in_use())
-    serving = trained.serving.model_copy(update=config.serving.model_dump(exclude_unset=True))
+    info = BundleInfo.read(bundle)
+    inputs = config.input.over(info.config.input).with_properties(_properties_in_use()).without_users(erased_users())
+    serving = config.serving.over(info.config.serving)
     if not (sources := events or [file.path for file in config.input.events]):
         raise InputError("Name the log to refresh from, with --events or input.events.")
     asked = parse_time(as_of, inputs) if as_of else None
@@ -49,8 +50,8 @@ def refresh(events: list[str], as_of: str | None, config: Config, out: Path) -> 
         raise InputError(f"The as-of time {asked:%Y-%m-%d} is in the future; no refresh before then could replace it.")
 
     with open_log(sources, inputs) as log, changing_champions() as champions:
-        time = asked or min(default_as_of(log), datetime.now(UTC).replace(microsecond=0))
-        check_log(log, Vocabulary.read(bundle))
+        time = asked or min(log_end(default_as_of(log), info.resolution), datetime.now(UTC).replace(microsecond=0))
+        check_log(log, Vocabulary.read(bundle), info.resolution)
         _check_continuity(champions, log, time, serving)
         renew(champions, log, time, serving).write(out)
 
@@ -71,7 +72,7 @@ def renew(champions: Champions, log: ShardedLog, time: datetime, serving: Servin
     bundle = champions.encoder_bundle(champion)
     serving = serving or BundleInfo.read(bundle).config.serving
     drift = _refresh_champion(publisher, bundle, snapshot, log)
-    champions.promote({ENCODER: champion}, config=serving)
+    champions.promote({ENCODER: champion}, config=serving, cause="a refresh that followed the alias")
     for version in publisher.pinned[1:]:
         if lacking := set(BundleInfo.read(champions.encoder_bundle(version)).properties) - set(log.properties):
             logger.warning(
@@ -86,7 +87,7 @@ def renew(champions: Champions, log: ShardedLog, time: datetime, serving: Servin
 
 def store_snapshot(champions: Champions, version: int, log: ShardedLog, time: datetime) -> None:
     encoder = UserEncoder.load(champions.encoder_bundle(version))
-    champions.publisher.snapshots.save(Snapshot(version, time), log.map(partial(_served_values, encoder, time)))
+    champions.publisher.snapshots.save(Snapshot(version, time), _served_parts(encoder, time, log))
 
 
 def _refresh_champion(publisher: Publisher, bundle: Path, snapshot: Snapshot, log: ShardedLog) -> Drift:
@@ -95,7 +96,7 @@ def _refresh_champion(publisher: Publisher, bundle: Path, snapshot: Snapshot, lo
     stages = []
 
     def noting_stages() -> Iterator[pa.Table]:
-        for part in log.map(partial(_served_values, encoder, time)):
+        for part in _served_parts(encoder, time, log):
             stages.append(part.select(["stage", "tenure_days"]))
             yield part
 
@@ -116,6 +117,10 @@ def _check_continuity(champions: Champions, log: ShardedLog, time: datetime, ser
             "expire, set serving.retention_days. If the rest is meant to go, refresh once with "
             "serving.min_user_share: 0."
         )
+
+
+def _served_parts(encoder: UserEncoder, as_of: datetime, log: ShardedLog) -> Iterator[pa.Table]:
+    return known_as_of(log, encoder.info.resolution, as_of).map(partial(_served_values, encoder, as_of))
 
 
 def _served_values(encoder: UserEncoder, as_of: datetime, events: pa.Table) -> pa.Table:

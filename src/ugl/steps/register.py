@@ -1,17 +1,22 @@
 """Logs a task's run to MLflow and registers its scorer. Moving a champion is left to `publish`."""
 
+import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ugl.config import Config
 from ugl.data.dataset import Dataset
-from ugl.integrations.mlflow.registry import ENCODER_TAG, SAME_RUN_TAG, Registry
+from ugl.evaluation.report.standing import REPORT, copy_report
+from ugl.integrations.mlflow.notes import description
+from ugl.integrations.mlflow.registry import ENCODER_TAG, SAME_RUN_TAG, Registry, model_files
 from ugl.integrations.mlflow.runs import RunLog
 from ugl.integrations.pyfunc import save_model
+from ugl.integrations.served import erased_users
 from ugl.runtime.digest import digest
 from ugl.schema.evaluation import Evaluation, Registered, Registration
 from ugl.schema.models import ENCODER, Model
-from ugl.schema.results import Results
+from ugl.schema.results import Origin, Results
+from ugl.scoring.state import STATE, erase_from
 from ugl.steps.encoders import encoder_bundle
 from ugl.steps.scorer import BUNDLE
 
@@ -34,7 +39,7 @@ def register(
     registry = Registry()
     store = registry.store
     with store.failures_explained(), store.lock():
-        run = RunLog(store, key, name=f"{data.task.name} as of {manifest.as_of:%Y-%m-%d}")
+        run = RunLog(store, key, data.task.name, Origin.read(data.folder).started)
         if not run.finished:
             run.log_models(data, config, verdict, Results.read(evaluation).models)
         # A finished run may be serving, so its files are written again only to mend them.
@@ -43,19 +48,23 @@ def register(
             if not (run.finished and known and registry.is_intact(each, known[0])):
                 with TemporaryDirectory() as models:
                     save_model(each.kind, bundle, data.labels.column_names, Path(models, each.kind))
+                    erase_from(Path(models, model_files(each), STATE), erased_users())  # since the log was read
                     store.client.log_artifacts(run.run_id, models)
-        store.client.log_artifacts(run.run_id, str(evaluation))
 
         if verdict.encoder and not registration:
-            version = registry.add(ENCODER, run.parent, digests[ENCODER])
+            version = registry.add(ENCODER, run.parent, digests[ENCODER], description=description(ENCODER, verdict))
             encoder = Registered(run_id=run.run_id, run_url=run.url, version=version, decision=verdict.encoder.decision)
             registration = Registration(encoder_version=version, encoder=encoder)
         elif not registration:
             assert manifest.encoder
             registration = Registration(encoder_version=manifest.encoder.version)
         tags = {ENCODER_TAG: str(registration.encoder_version), SAME_RUN_TAG: str(not manifest.encoder).lower()}
-        version = registry.add(model, run.parent, digests[model], tags)
-        run.finish(verdict, version)
-
-    added = Registered(run_id=run.run_id, run_url=run.url, version=version, decision=verdict.decision)
-    registration.model_copy(update={"scorers": registration.scorers | {data.task.name: added}}).write(out)
+        version = registry.add(model, run.parent, digests[model], tags, description(model, verdict))
+        added = Registered(run_id=run.run_id, run_url=run.url, version=version, decision=verdict.decision)
+        registration = registration.model_copy(update={"scorers": registration.scorers | {data.task.name: added}})
+        with TemporaryDirectory() as files:
+            shutil.copytree(evaluation, files, dirs_exist_ok=True)
+            copy_report(evaluation, registration, data.task.name, Path(files, REPORT))
+            store.client.log_artifacts(run.run_id, files)
+        run.finish(verdict, version, manifest.as_of)
+    registration.write(out)

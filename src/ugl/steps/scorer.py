@@ -1,6 +1,7 @@
 """Joins a task's fitted members with weights from the validation rows, and seals them in one bundle."""
 
 import shutil
+from datetime import timedelta
 from pathlib import Path
 
 from ugl import __version__
@@ -11,10 +12,13 @@ from ugl.encoding.bundle import FORMAT_VERSION, BundleInfo
 from ugl.evaluation.label_sketch import LabelSketch
 from ugl.runtime.digest import digest
 from ugl.schema.errors import UglError
-from ugl.schema.evaluation import SCORER, WITHOUT_PRETRAINING
+from ugl.schema.evaluation import SCORER, TREES, WITHOUT_PRETRAINING
 from ugl.schema.results import ModelResult
 from ugl.scoring.blend import Blend
+from ugl.scoring.calibration import Recalibration
 from ugl.scoring.members import Fitted
+from ugl.scoring.staleness import POPULARITY_DAYS
+from ugl.scoring.state import STATE, StateInfo
 from ugl.scoring.training_set import TrainingSet
 from ugl.scoring.trees import SHAPES
 from ugl.steps.encoders import encoder_bundle
@@ -60,12 +64,27 @@ def scorer(
         "ugl_version": __version__,
         "cutoff": data.task.test_start,
         "encoder_sha256": digest(encoder),
+        "resolution": data.manifest.resolution,
         "task_name": data.task.name,
         "task": data.task.definition,
         "properties": sorted({*info.properties, *(each.name for each in rows.spec.properties)}),
         "config": config.on_encoder(info.config),
     }
     info.model_copy(update=own).seal(bundle)
+    _write_state(rows, fitted, blended, bundle.with_name(STATE))
+
+
+def _write_state(rows: TrainingSet, fitted: list[Path], blended: Fitted, folder: Path) -> None:
+    shutil.copytree(rows.state_files, folder, dirs_exist_ok=True)
+    days = next(each.result for each in Fitted.within(*fitted) if each.folder.name == TREES).chosen.get(POPULARITY_DAYS)
+    data = rows.data
+    end = data.manifest.last_second or data.manifest.as_of
+    task = data.task.definition
+    state = StateInfo(end=end, popularity_lasts=None if days is None else timedelta(days=days))
+    if task.kind != "sampled_clicks":
+        test = data.labels.take(rows.test)
+        state.recalibration = Recalibration.fit(test, blended.logits[rows.test], end, task.horizon_days)
+    state.write(folder)
 
 
 def _members(config: Config, *folders: Path | None) -> dict[str, Fitted]:
@@ -75,7 +94,9 @@ def _members(config: Config, *folders: Path | None) -> dict[str, Fitted]:
 
 def _blend(members: dict[str, Fitted], rows: TrainingSet, result: ModelResult, out: Fitted) -> Blend:
     logits = {name: member.logits for name, member in members.items()}
-    blend = Blend.fit({name: values[rows.valid] for name, values in logits.items()}, rows.y[rows.valid])
+    users = rows.labelled.examples.rows.user[rows.valid]
+    on_valid = {name: values[rows.valid] for name, values in logits.items()}
+    blend = Blend.fit(on_valid, rows.y[rows.valid], users, rows.data.task.definition.has_item)
     blended = blend(logits)
     out.write(rows, result.model_copy(update={"weights": blend.weights}), blended[rows.valid], blended[rows.test])
     return blend

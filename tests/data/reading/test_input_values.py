@@ -168,7 +168,8 @@ def test_many_bad_rows_stop_the_command(tmp_path):
     assert tokens(log).refused("20 of 620 rows", "row 602", "input.max_bad_share")
     assert tokens(log, *config(tmp_path, max_bad_share=0.05)).code == 0
     large, small = saved(tmp_path / "a.csv", text(ROWS * 1000)), saved(tmp_path / "b.csv", text([blank] * 20))
-    assert tokens(large, "--events", small).refused("b.csv")
+    done = tokens(large, "--events", small)
+    assert done.code == 0 and "b.csv" in done.err
 
 
 def test_the_default_as_of_ignores_a_stray_but_not_a_sparse_tail():

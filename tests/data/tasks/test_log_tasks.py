@@ -120,7 +120,7 @@ def test_clicks_without_impressions_get_negatives_that_existed_then(source, tmp_
     dataset = ingest(
         tmp_path, [log], **({"task": {"kind": "sampled_clicks"}} if source == "log" else {"labels": clicks})
     )
-    assert dataset.task.definition.kind == "sampled_clicks" and "not click-through rates" in dataset.manifest.notes[0]
+    assert dataset.task.definition.kind == "sampled_clicks" and "no click-through rate" in dataset.manifest.notes[0]
     rows, keys = dataset.labels.to_pandas(), ["user_id", "item_id", "ts"]
     positives, negatives = rows[rows["label"] == 1], rows[rows["label"] == 0]
     assert distinct(positives, keys) <= distinct(clicks, keys)

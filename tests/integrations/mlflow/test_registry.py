@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from services import free_port
 
-from ugl.integrations.mlflow.registry import ENCODER_TAG, HISTORY_TAG, SAME_RUN_TAG, Registry, bundle_path
+from ugl.integrations.mlflow.registry import ENCODER_TAG, HISTORY_TAG, SAME_RUN_TAG, Registry, model_files
 from ugl.integrations.mlflow.runs import RunLog
 from ugl.runtime.digest import digest
 from ugl.runtime.redaction import redact
@@ -27,12 +27,12 @@ SCORER, CHURN = Model("default"), Model("churn")
 def add(registry, model, name, **tags):
     """A version whose bundle says whose it is."""
     run = RunLog(registry.store, key=name, name=name)
-    registry.store.client.log_text(run.run_id, f"{name} {model.kind}", f"{bundle_path(model)}/weights")
+    registry.store.client.log_text(run.run_id, f"{name} {model.kind}", f"{model_files(model)}/{model.kind}/weights")
     return registry.add(model, run.parent, digest(stored(registry, run.run_id, model)), tags)
 
 
 def stored(registry, run_id, model):
-    return registry.store.artifacts / run_id / "artifacts" / bundle_path(model)
+    return registry.store.artifacts / run_id / "artifacts" / model_files(model) / model.kind
 
 
 def owner(registry, model, version=None):

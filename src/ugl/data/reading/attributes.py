@@ -37,31 +37,32 @@ def label_reading(source: TableSource, config: InputConfig, as_of: datetime, mos
 
 
 def attribute_reading(source: TableSource, key: Key, config: InputConfig, stored: pa.Schema | None = None) -> Reading:
-    """One row per ID, in order, with names in snake case. Of the columns that a model has `stored`, empty ones stay."""
+    """One row per ID and any `ts`, in order, with names in snake case. A model's `stored` columns stay if empty."""
     known = {field.name: field.type for field in stored or ()}
     layout = ATTRIBUTE_LAYOUTS[key].with_text(name for name, kind in known.items() if kind == pa.string())
     reading = Reader(source, layout, config).read()
     table = decoded(reading.table)
+    keys = [name for name in layout.columns if name in table.column_names]
     attributes = {}
-    for name in table.column_names:
+    for name in [name for name in table.column_names if name not in keys]:
         column = table[name].combine_chunks()
         if is_code(snake := snake_case(name)) and pa.types.is_primitive(column.type):
             column = column.cast(pa.string())
-        vectors = as_vectors(column, name, known.get(snake) == VECTOR) if key == "item_id" and name != key else None
+        vectors = as_vectors(column, name, known.get(snake) == VECTOR) if key == "item_id" else None
         attributes[snake] = as_feature(column, known.get(snake)) if vectors is None else vectors
-    ids = attributes.pop(key)
-    empty = {name: pa.nulls(len(ids), known[name]) for name in attributes.keys() & known.keys()}
-    table = pa.table({key: ids, **dict(sorted((empty | _not_empty(attributes)).items()))})
+    empty = {name: pa.nulls(len(table), known[name]) for name in attributes.keys() & known.keys()}
+    table = pa.table({name: table[name] for name in keys} | dict(sorted((empty | _not_empty(attributes)).items())))
     if pc.count_distinct(table[key]).as_py() < len(table):
         with open_database() as database:
             table = database.from_arrow(table).distinct().to_arrow_table().cast(table.schema)
-    table = table.sort_by(key)
-    ids = table[key].combine_chunks()
-    if len(ids) and len(repeated := ids[1:].filter(pc.equal(ids[1:], ids[:-1]))):
-        raise InputError(
-            f"{len(repeated.unique()):,} values of {key}, such as {repeated[0].as_py()!r:.60}, have several rows "
-            "of attributes that differ. Keep one row for each."
-        )
+        rows = table.group_by(keys).aggregate([([], "count_all")])
+        if len(repeated := rows.filter(pc.field("count_all") > 1)[key].unique().sort()):
+            advice = "each time" if "ts" in keys else "each, or add a column `ts` that says from when a row holds"
+            raise InputError(
+                f"{len(repeated):,} values of {key}, such as {repeated[0].as_py()!r:.60}, have several rows "
+                f"of attributes that differ. Keep one row for {advice}."
+            )
+    table = table.sort_by([(name, "ascending") for name in keys])
     return Reading(table, reading.set_aside)
 
 

@@ -2,9 +2,11 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ugl.data.reading import limits
 from ugl.data.reading.cells import Cells
@@ -30,6 +32,14 @@ ADVICE = {
 }
 # So many bad rows are always few, unless they are over a third of the table.
 FEW = 10
+EXAMPLES = 3
+MANY = 5_000_000
+
+
+class BadRowsError(InputError):
+    def __init__(self, message: str, rows: pa.Table) -> None:
+        super().__init__(message)
+        self.rows = rows
 
 
 @dataclass(frozen=True)
@@ -43,8 +53,12 @@ class Reading:
 
     @property
     def examples(self) -> str:
+        """Of each cause, the commonest first."""
+        reasons = [reason for reason, _ in self._counts()]
+        each = -(-EXAMPLES // max(len(reasons), 1))
+        shown = (self.set_aside.filter(pc.field("reason") == reason)[:each].to_pylist() for reason in reasons)
         lines = []
-        for row in self.set_aside.slice(0, 3).to_pylist():
+        for row in chain.from_iterable(shown):
             values = ", ".join(f"{name}={row[name]!r:.50}" for name in NAMES if row[name] is not None)
             lines.append(f"\n  {row['file']}, row {row['row']}: {row['reason']} ({values})")
         return "".join(lines)
@@ -54,9 +68,10 @@ class Reading:
         rows = bad + good
         if bad > max(share * rows, min(FEW, rows / 3) if share else 0) or 0 < bad == rows:
             advice = ADVICE.get(self._counts()[0][0], "")
-            raise InputError(
+            raise BadRowsError(
                 f"{bad:,} of {rows:,} rows ({bad / rows:.1%}) are bad: {self.reasons}.{self.examples}\n"
-                f"Fix the export, or raise input.max_bad_share to go on without them.{advice}"
+                f"Fix the export, or raise input.max_bad_share to go on without them.{advice}",
+                self.set_aside,
             )
 
     def _counts(self) -> list[tuple[str, int]]:

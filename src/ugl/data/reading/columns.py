@@ -120,6 +120,8 @@ class Layout:
         groups = [set(group.split()) for group in NAMES[column]]
         if self.is_strict:
             groups = groups[:1] if column in self.mapping else [groups[0], set().union(*groups)]
+        elif column == "ts" and column in self.optional:
+            groups = groups[:1]  # A `created_at` says nothing of when the other attributes were true.
         elif self.required == (column,):
             groups.append({"id"})
         if column not in self.mapping:
@@ -205,7 +207,7 @@ EVENT_LAYOUT = Layout(("user_id", "ts"), ("action", "item_id", "source", "event_
 LABEL_LAYOUT = Layout(("user_id", "ts", "label"), ("item_id", "split"))
 ROW_LAYOUT = Layout(("user_id", "ts"), ("item_id",), is_asked=True)
 USER_LIST_LAYOUT = Layout(("user_id",), is_strict=True)
-ATTRIBUTE_LAYOUTS = {"item_id": Layout(("item_id",)), "user_id": Layout(("user_id",))}
+ATTRIBUTE_LAYOUTS = {key: Layout((key,), ("ts",)) for key in ("item_id", "user_id")}
 
 
 def _setting(column: str, name: str) -> str:

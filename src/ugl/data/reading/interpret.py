@@ -79,7 +79,7 @@ def _faults(columns: dict[str, Column], cells: Cells, layout: Layout) -> dict[st
             faults[unreadable(name)] = np.asarray(columns[name].is_null())
     # Asking about a far-off time is fine; having seen one is not.
     latest = datetime.max.replace(tzinfo=UTC) if layout.is_asked else LATEST
-    if "ts" in layout.columns and (outside := implausible(columns["ts"], latest)) is not None:
+    if "ts" in layout.required and (outside := implausible(columns["ts"], latest)) is not None:
         faults[IMPLAUSIBLE] = np.asarray(outside)
     return faults
 

@@ -11,7 +11,8 @@ from typing import Any
 import pyarrow as pa
 
 from ugl.config.inputs import InputConfig, InputFile
-from ugl.data.reading.bad_rows import FEW, Reading
+from ugl.data.erased import without_erased
+from ugl.data.reading.bad_rows import MANY, Reading
 from ugl.data.reading.cells import Cells
 from ugl.data.reading.columns import EVENT_LAYOUT, Layout
 from ugl.data.reading.files import File, list_files, reading
@@ -59,11 +60,10 @@ class Reader:
         good = 0
         set_aside = []
         for part in self._parts():
-            # A small file that is broken throughout must not hide among large ones.
-            if len(part.set_aside) > FEW and not self.layout.is_asked:
-                part.check_share(max(self.config.max_bad_share, 0.5), len(part.table))
             good += len(part.table)
             set_aside.append(part.set_aside)
+            if sum(map(len, set_aside)) > max(MANY, good) and self.config.max_bad_share < 0.5:
+                break  # The rest is not worth reading.
             yield part
         if not set_aside:
             raise InputError("No file was given.")
@@ -116,10 +116,15 @@ class Reader:
 
     def _interpret(self, cells: Cells, form: InputFile, filled: Container[str] = ()) -> Reading:
         with reading(cells.name):
-            return interpret(cells, self.layout, form, filled)
+            found = interpret(cells, self.layout, form, filled)
+        return Reading(*(without_erased(table, self.config.erased) for table in (found.table, found.set_aside)))
 
     def _form(self, file: File | None) -> InputFile:
-        return self.config.form_of(self._entry(file))
+        entry = self._entry(file)
+        form = self.config.form_of(entry)
+        if "ts" in self.layout.optional and "ts" not in (entry.columns if entry else ()):
+            form.columns.pop("ts", None)  # The log's name for its times does not date a table of attributes.
+        return form
 
     def _entry(self, file: File | None) -> InputFile | None:
         """A table with one entry in the config is read that way whatever its file is called today."""

@@ -64,6 +64,13 @@ def tally(columns: Iterable[pa.ChunkedArray], name: str) -> pa.Table:
     return parts.group_by(name).aggregate([("events", "sum")]).rename_columns({"events_sum": "events"}).sort_by(name)
 
 
+def first_events(shards: Iterable[pa.Table]) -> pa.Table:
+    """Each `user_id`, with the time of their `first` event and their number of `events`."""
+    totals = [("ts", "min"), ("ts", "count")]
+    parts = (decoded(shard.unify_dictionaries().group_by("user_id").aggregate(totals)) for shard in shards)
+    return pa.concat_tables(parts).rename_columns({"ts_min": "first", "ts_count": "events"})
+
+
 def decoded(table: pa.Table) -> pa.Table:
     def plain(kind: pa.DataType) -> pa.DataType:
         if pa.types.is_dictionary(kind):

@@ -1,7 +1,7 @@
 """A log of any size, as tables that each hold whole users."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Self, TypeAlias
@@ -21,6 +21,8 @@ class ShardedLog:
     """Shards follow the order of user IDs; within one, rows are in no order. There is at least one."""
 
     parts: list[pa.Table | Path]
+    adjust: ShardFunction | None = None
+    """Applied to each shard as it is iterated or mapped. `read` gives columns as they are stored."""
 
     @classmethod
     def of(cls, events: "Events") -> "ShardedLog":
@@ -34,7 +36,10 @@ class ShardedLog:
         return sum(pq.read_metadata(part).num_rows if isinstance(part, Path) else len(part) for part in self.parts)
 
     def __iter__(self) -> Iterator[pa.Table]:
-        return self.read()
+        return map(self.adjust, self.read()) if self.adjust else self.read()
+
+    def adjusted(self, adjust: ShardFunction | None) -> Self:
+        return replace(self, adjust=adjust)
 
     @property
     def properties(self) -> list[str]:
@@ -61,11 +66,15 @@ class ShardedLog:
         if all(isinstance(part, Path) for part in self.parts) and on_ray():
             from ugl.data.shards.ray_data import map_files
 
-            return map_files(function, self.parts)
+            return map_files(partial(_composed, self.adjust, function) if self.adjust else function, self.parts)
         return map(function, self)
 
 
 Events: TypeAlias = pa.Table | ShardedLog
+
+
+def _composed(first: ShardFunction, second: ShardFunction, shard: pa.Table) -> pa.Table:
+    return second(first(shard))
 
 
 def with_own_events(log: ShardedLog, users: pa.ChunkedArray) -> Iterator[tuple[np.ndarray, pa.Table]]:

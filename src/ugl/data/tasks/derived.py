@@ -48,6 +48,8 @@ class Labelled:
     task: Task
     labels: pa.Table
     notes: list[str]
+    clicks: pa.Table | None = None
+    """What sampled negatives were drawn from."""
 
     @property
     def clock(self) -> Clock:

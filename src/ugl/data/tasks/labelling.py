@@ -31,7 +31,9 @@ def label_task(
         chosen = with_action(task, events)
         clicks = pa.concat_tables(counted(shard, chosen).select(["user_id", "item_id", "ts"]) for shard in events)
         clicks = clicks.cast(pa.schema([("user_id", pa.string()), ("item_id", pa.string()), clicks.field("ts")]))
-        return _sampled_clicks(clicks, f"The log's {chosen.action} events come with no impressions", config)
+        return _sampled_clicks(
+            clicks, f"The log's {chosen.action} events come with no impressions", config, chosen.action
+        )
     labelled = _derived(events, period, config)
     horizon = served.horizon_days if served and served.kind == task.kind and not task.horizon_days else None
     if not horizon or horizon == labelled.task.horizon_days or not period.holds(horizon):
@@ -61,7 +63,7 @@ def after_encoder(labelled: Labelled, name: str, encoder: EncoderReference) -> L
         )
     dropped = len(labelled.labels) - len(kept)
     note = f"{dropped:,} test rows are left out, because they lie before the encoder's cutoff, {cutoff}."
-    return Labelled(labelled.task, kept, [*labelled.notes, note] if dropped else labelled.notes)
+    return replace(labelled, labels=kept, notes=[*labelled.notes, note] if dropped else labelled.notes)
 
 
 def side_tasks(
@@ -97,13 +99,16 @@ def _roomy_clock(period: Period, config: Config) -> Clock | None:
     return Clock.fitting(period, max(longer)) if longer else None
 
 
-def _sampled_clicks(clicks: pa.Table, cause: str, config: Config) -> Labelled:
+def _sampled_clicks(clicks: pa.Table, cause: str, config: Config, action: str | None = None) -> Labelled:
     task = config.task
     clicks = in_order(clicks.group_by(clicks.column_names).aggregate([]))
     labels, notes = split_labels(with_negatives(clicks, task.negatives, task.max_rows, config.seed), task.horizon_days)
     note = (
         f"{cause}, so each click is set against up to {task.negatives} sampled negatives, drawn by recent popularity. "
-        "Scores rank items; they are not click-through rates."
+        "A score is the chance that a click is on this item, and no click-through rate."
     )
     described = Task(name="clicks_with_sampled_negatives", kind="sampled_clicks", has_item=True)
-    return Labelled(described, in_order(labels), [note, *notes])
+    pool = clicks.select(["item_id", "ts"]).append_column(
+        "action", pa.repeat(pa.scalar(action, pa.string()), len(clicks))
+    )
+    return Labelled(described, in_order(labels), [note, *notes], pool)

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from ugl.data.log import times
+from ugl.data.log import positions, times
 from ugl.data.sampling import in_sampling_order, sampling_hash
 from ugl.runtime.database import open_database
 from ugl.schema.errors import InputError
@@ -11,6 +11,8 @@ from ugl.schema.errors import InputError
 # Negatives are drawn from so many of the latest clicks: popular then, and never an item that did not exist yet.
 RECENT_CLICKS = 20_000
 SPARE_DRAWS = 3
+# What an item with no recent click counts for.
+UNSEEN_CLICKS = 0.1
 KEYS = ["user_id", "item_id", "ts"]
 
 # For each click, the first different items drawn that the user did not click at that time.
@@ -34,6 +36,21 @@ def with_negatives(clicks: pa.Table, negatives: int, max_rows: int, seed: int) -
         _with_column(rows, "label", pa.repeat(pa.scalar(label, pa.int8()), len(rows)))
         for rows, label in ((kept, 1), (others, 0))
     )
+
+
+def log_sampling_rate(clicks: pa.Table, rows: pa.Table, negatives: int) -> np.ndarray:
+    """How likely each row's item was to be drawn as a negative then. `clicks` are in time order.
+
+    Added to a logit that was learned against such negatives, it gives one against all items.
+    """
+    items = rows["item_id"].cast(pa.string()).unique()
+    size = len(clicks) + 1
+    places = np.sort(positions(clicks["item_id"], items).astype(np.int64) * size + np.arange(len(clicks)))
+    own = positions(rows["item_id"], items).astype(np.int64) * size
+    end = times(clicks["ts"]).searchsorted(times(rows["ts"]))
+    start = (end - RECENT_CLICKS).clip(0)
+    share = (places.searchsorted(own + end) - places.searchsorted(own + start) + UNSEEN_CLICKS) / (end - start + 1)
+    return np.log1p(-((1 - share) ** negatives))
 
 
 def _draws(clicks: pa.Table, pool: pa.Table, count: int, seed: int) -> pa.Table:

@@ -64,7 +64,10 @@ def lifecycles(log: pa.Table, as_of: datetime, config: LifecycleConfig) -> list[
             else:
                 lanes.setdefault(lane, []).append(span)
                 volume[lane] += span.events
-        shown = {lane: lanes[lane][-MAX_SPANS:] for lane, _ in sorted(volume.most_common(MAX_LANES))}
+        # The latest behaviour is what makes a user active or returned, however rare it is.
+        latest = max(lanes, key=lambda lane: max(span.end for span in lanes[lane] if span.kind == "action"))
+        chosen = list(dict.fromkeys([latest, *dict(volume.most_common(MAX_LANES))]))[:MAX_LANES]
+        shown = {lane: lanes[lane][-MAX_SPANS:] for lane in sorted(chosen)}
         days = Axis(-profile["tenure_days"], 0)
         drawn.append(Lifecycle(profile, shown, len(lanes) - len(shown), silences[-MAX_SPANS:], days))
     return drawn

@@ -9,12 +9,21 @@ from ugl.evaluation.promotion import describe
 from ugl.evaluation.report.charts import Axis, LineChart, Points
 from ugl.evaluation.report.lifecycles import lifecycles
 from ugl.evaluation.scoreboard import Scoreboard
-from ugl.evaluation.slices import HEAD_SHARE, slices
-from ugl.schema.evaluation import SCORER, SCRATCH, TREES, Evaluation
-from ugl.schema.results import ModelResult, Task
+from ugl.evaluation.slices import FEWEST, HEAD_SHARE, slices
+from ugl.schema.evaluation import SCORER, SCRATCH, TREES, UNTRAINED_ADFM, WITHOUT_PRETRAINING, Evaluation
+from ugl.schema.results import ModelResult, Origin, Task
 from ugl.schema.validation import Validation
 
 FIXED_COLOURS = {SCORER: "#2557d6", TREES: "#d97706", SCRATCH: "#7b8494"}
+MEANINGS = {
+    SCORER: "the blend that is registered",
+    SCRATCH: "the same network with no pretraining",
+    TREES: "counts + LightGBM",
+    "forecast": "trees on an outcome that the log supplies",
+    "adfm": "a network that picks the behaviours that matter",
+    UNTRAINED_ADFM: "the same with no pretraining",
+    WITHOUT_PRETRAINING: "the same blend, on the controls",
+}
 OTHER_COLOURS = ("#0d9488", "#9333ea", "#db2777", "#65a30d", "#0ea5e9", "#92400e", "#dc2626", "#1e293b")
 
 
@@ -25,7 +34,7 @@ def caveats(task: Task, results: list[ModelResult]) -> list[str]:
     if task.kind == "sampled_clicks":
         found.append(
             "The log has no impressions, so clicks are ranked against sampled negatives. "
-            "Scores order items; they are not the chance of a click."
+            "A served score is corrected for that: it is the chance that a click is on this item."
         )
     return found + [f"{result.name} failed: {result.failure}" for result in results if result.failure]
 
@@ -45,6 +54,7 @@ def render_report(evaluation: Evaluation, board: Scoreboard, data: Dataset, vali
     calibration = {name: board.calibration(name) for name in board.headliners}
     probability = Axis(0, Axis.around(max(point) for points in calibration.values() for point in points).high)
     roc = {name: [point[:2] for point in board.roc(name)] for name in board.headliners}
+    groups = slices(board, data.task, events)
     return templates.get_template("report.html").render(
         evaluation=evaluation,
         board=board,
@@ -60,10 +70,25 @@ def render_report(evaluation: Evaluation, board: Scoreboard, data: Dataset, vali
         calibration=LineChart(calibration, probability, probability),
         curves=_curves(results),
         side_tasks=_side_tasks(results),
-        slices=slices(board, data.task, events),
+        slices=[each for each in groups if each.is_large_enough],
+        small=[each for each in groups if each.rows and not each.is_large_enough],
+        fewest=FEWEST,
+        started=Origin.read(data.folder).started,
+        shares=_shares(board.scorer),
+        meanings={
+            model.name: MEANINGS.get(model.name, "a pretrained encoder, fitted to the task")
+            for model in evaluation.models
+        },
         head_share=HEAD_SHARE,
         lifecycles=lifecycles(events, data.manifest.as_of, board.config.lifecycle),
     )
+
+
+def _shares(scorer: ModelResult) -> dict[str, float]:
+    total = sum(scorer.weights.values())
+    return {
+        str(scorer.winner) if name == "encoder" else name: weight / total for name, weight in scorer.weights.items()
+    }
 
 
 def _colours(names: list[str]) -> dict[str, str]:

@@ -4,7 +4,7 @@ import gc
 import itertools
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -116,6 +116,14 @@ class RedisStore(OnlineStore):
 
     def erase(self, views: list[FeatureView], users: list[str]) -> None:
         self._client.delete(*(key + self.feast.project.encode() for key in self._stored_keys(users)))
+        from redis import ResponseError
+
+        # Its files hold deleted keys until they are rewritten. A managed Redis may forbid this.
+        with suppress(ResponseError):
+            if self._client.info("persistence").get("aof_enabled"):
+                self._client.bgrewriteaof()
+            if self._client.config_get("save").get("save"):
+                self._client.bgsave(schedule=True)
 
     @property
     def _client(self) -> Any:

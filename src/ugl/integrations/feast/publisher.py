@@ -104,11 +104,16 @@ class Publisher:
             log.info("Retiring %s.", name)
             registry.delete_feature_service(name, project)
         in_use = self._views_in_use()
-        for view in (view for view in self._views() if view.name not in in_use):
+        unused = [view for view in self._views() if view.name not in in_use]
+        just_replaced = [view for view in unused if view.tags.get(_NEEDED_UNTIL) == _IN_USE]
+        # Readers of a registry file see a switch at once, so a refreshed version needs only its last load.
+        superseded = set(map(version_of, just_replaced)) & set(self.pinned) if self.file.registry_file else set()
+        for view in unused:
+            is_spare = version_of(view) in superseded and view.tags.get(_NEEDED_UNTIL) != _IN_USE
             if view.tags.get(_NEEDED_UNTIL) == _IN_USE:
                 view.tags[_NEEDED_UNTIL] = (now + timedelta(minutes=config.grace_minutes)).isoformat()
                 registry.apply_feature_view(view, project)
-            if _NEEDED_UNTIL not in view.tags or datetime.fromisoformat(view.tags[_NEEDED_UNTIL]) <= now:
+            if is_spare or _NEEDED_UNTIL not in view.tags or datetime.fromisoformat(view.tags[_NEEDED_UNTIL]) <= now:
                 self.online.drop(view)
                 registry.delete_feature_view(view.name, project)
         sources = {view.batch_source.name for view in self.feast.list_feature_views() if view.batch_source}

@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 from pyarrow.fs import FileSelector, FileType, LocalFileSystem, copy_files
 
 from ugl.config.inputs import FileFormat
+from ugl.data.erased import ERASED_FILE, id_hashes, without_erased
 from ugl.feature_repo.fields import FIELDS, FORMAT_TAG, FORMAT_VERSION, KEY, TIME_FIELD, check_format
 from ugl.runtime.digest import digest
 from ugl.runtime.storage import atomic_write, locate
@@ -92,8 +93,8 @@ class Snapshots:
 
     def save(self, snapshot: Snapshot, parts: Iterable[pa.Table]) -> None:
         """Stores users' features and vectors, less the erased users, in place of any at the same time."""
-        erased = self._erased()
-        self._write(snapshot.path, SCHEMA, (_completed(_without(part, erased), snapshot) for part in parts))
+        erased = self.erased()
+        self._write(snapshot.path, SCHEMA, (_completed(without_erased(part, erased), snapshot) for part in parts))
 
     def batches(self, snapshot: Snapshot, columns: list[str] | None = None) -> Iterator[pa.Table]:
         with self._open(snapshot.path) as file:
@@ -120,8 +121,8 @@ class Snapshots:
 
     def bar(self, users: list[str]) -> None:
         """Keeps the users out of every later snapshot. Only hashes of their IDs are kept."""
-        hashes = sorted(self._erased() | set(map(_hash, users)))
-        self._write("erased.parquet", _ERASED, [pa.table([hashes], schema=_ERASED)])
+        hashes = sorted(self.erased().union(id_hashes(users)))
+        self._write(ERASED_FILE, _ERASED, [pa.table([hashes], schema=_ERASED)])
 
     def remove(self, users: list[str]) -> set[str]:
         """Rewrites the snapshots that hold any of the users, and returns the users that were found."""
@@ -134,11 +135,11 @@ class Snapshots:
                 found |= held
         return found
 
-    def _erased(self) -> set[bytes]:
-        if not self._exists("erased.parquet"):
-            return set()
-        with self._open("erased.parquet") as file:
-            return set(file.read()["sha256"].to_pylist())
+    def erased(self) -> frozenset[bytes]:
+        if not self._exists(ERASED_FILE):
+            return frozenset()
+        with self._open(ERASED_FILE) as file:
+            return frozenset(file.read()["sha256"].to_pylist())
 
     @contextmanager
     def _open(self, path: str) -> Iterator[pq.ParquetFile]:
@@ -168,16 +169,6 @@ class Snapshots:
             self.files.open_output_stream(draft) as stream,
         ):
             yield stream
-
-
-def _hash(user: str) -> bytes:
-    return bytes.fromhex(digest(user))
-
-
-def _without(part: pa.Table, erased: set[bytes]) -> pa.Table:
-    if not erased:
-        return part
-    return part.filter(pa.array((_hash(user) not in erased for user in part[KEY].to_pylist()), pa.bool_()))
 
 
 def _completed(part: pa.Table, snapshot: Snapshot) -> pa.Table:

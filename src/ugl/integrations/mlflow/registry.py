@@ -30,6 +30,8 @@ DIGEST_TAG = "ugl.sha256"
 # On a scorer's version: the encoder that it stands on, and whether one run made both.
 ENCODER_TAG = "ugl.encoder_version"
 SAME_RUN_TAG = "ugl.came_with_encoder"
+# It changes with each erasure, so that copies of the version on other machines are fetched again.
+ERASURE_TAG = "ugl.erasure"
 # On a registered model. A tag holds 5,000 characters, which is room for so many champions.
 HISTORY_TAG = "ugl.champions"
 HISTORY_FORMAT = 1
@@ -44,6 +46,7 @@ class Version:
     registered: datetime
     encoder: int
     came_with_encoder: bool
+    erasure: str
 
     @classmethod
     def of(cls, found: ModelVersion) -> Version:
@@ -55,6 +58,7 @@ class Version:
             registered=datetime.fromtimestamp(found.creation_timestamp / 1000, UTC),
             encoder=int(found.tags.get(ENCODER_TAG, found.version)),
             came_with_encoder=found.tags.get(SAME_RUN_TAG) == "true",
+            erasure=found.tags.get(ERASURE_TAG, ""),
         )
 
 
@@ -145,7 +149,9 @@ class Registry:
             if version.run_id == run_id or (version.came_with_encoder and version.encoder == encoder_version)
         }
 
-    def add(self, model: Model, run: Run, sha256: str, tags: dict[str, str] | None = None) -> int:
+    def add(
+        self, model: Model, run: Run, sha256: str, tags: dict[str, str] | None = None, description: str = ""
+    ) -> int:
         """Registers the run's model, or finds the version that an earlier attempt gave it."""
         client = self.store.client
         run_id = run.info.run_id
@@ -155,20 +161,25 @@ class Registry:
             if earlier := [version for version in self.versions(model) if version.run_id == run_id]:
                 return earlier[0].number
             source = f"{run.info.artifact_uri}/{model.kind}"
-            created = client.create_model_version(model.name, source, run_id, {DIGEST_TAG: sha256, **(tags or {})})
+            created = client.create_model_version(
+                model.name, source, run_id, {DIGEST_TAG: sha256, **(tags or {})}, description=description
+            )
             return int(created.version)
 
     def bundle(self, model: Model, number: int | None = None) -> Path:
         """A version's checked bundle on this disk, by default the champion's. From a server it is downloaded once."""
         version = self.version(model, number)
         if self.store.is_local:
-            folder = self.store.artifacts / version.run_id / "artifacts" / bundle_path(model)
+            folder = self.store.artifacts / version.run_id / "artifacts" / model_files(model) / model.kind
         else:
-            folder = home() / "bundles" / f"{version.run_id}-{model.kind}"
+            name = f"{version.run_id}-{model.kind}"
+            folder = home() / "bundles" / f"{name}-{version.erasure}" / model.kind
             with self.store.lock():
                 if digest(folder) == version.sha256:
                     return folder
-                self._download(version.run_id, bundle_path(model), folder)
+                for outdated in home().glob(f"bundles/{name}*"):
+                    shutil.rmtree(outdated)
+                self._download(version.run_id, model_files(model), folder.parent)
         if digest(folder) != version.sha256:
             cause = (
                 "differ from those that were registered" if folder.exists() else "are missing from MLflow's artifacts"
@@ -192,13 +203,12 @@ class Registry:
         return None
 
     def _download(self, run_id: str, source: str, folder: Path) -> None:
-        shutil.rmtree(folder, ignore_errors=True)
         with self.store.failures_explained():
             if self.store.client.list_artifacts(run_id, source):
                 with atomic_write(folder) as draft, TemporaryDirectory(dir=folder.parent) as scratch:
                     Path(self.store.client.download_artifacts(run_id, source, scratch)).rename(draft)
 
 
-def bundle_path(model: Model) -> str:
-    """Where a bundle lies among its run's artifacts, inside the pyfunc model."""
-    return f"{model.kind}/artifacts/{model.kind}"
+def model_files(model: Model) -> str:
+    """Where a bundle and a scorer's state lie among their run's artifacts, inside the pyfunc model."""
+    return f"{model.kind}/artifacts"

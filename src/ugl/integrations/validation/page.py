@@ -6,8 +6,11 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader
 
+from ugl.data.dataset import SET_ASIDE
+from ugl.data.output import write_table
+from ugl.data.reading.bad_rows import BadRowsError
 from ugl.schema.errors import InputError
-from ugl.schema.validation import Check, Validation
+from ugl.schema.validation import RefusedError, Validation
 
 PAGE = "validation.html"
 
@@ -27,10 +30,14 @@ def describe_failures(validation: Validation) -> str:
 
 
 @contextmanager
-def refusal_reported(out: Path) -> Iterator[None]:
+def refusal_reported(out: Path, files: dict[str, list[str]]) -> Iterator[None]:
     """Files that cannot even be read leave a report too."""
     try:
         yield
     except InputError as error:
-        write_report(Validation(checks=[Check(name="Reading the files", passed=False, detail=str(error))]), out)
-        raise InputError(f"{error}\nReport: {out / PAGE}") from None
+        validation = Validation.unreadable(error).model_copy(update={"files": files})
+        if isinstance(error, BadRowsError):
+            write_table(error.rows, out / SET_ASIDE)
+            validation.notes.append(f"All {len(error.rows):,} bad rows are in {SET_ASIDE}, beside {PAGE}.")
+        write_report(validation, out)
+        raise RefusedError("\n".join([str(error), *validation.notes, f"Report: {out / PAGE}"]), validation) from None

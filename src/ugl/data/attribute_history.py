@@ -1,0 +1,76 @@
+"""Tables of item and user attributes, in which a `ts` says from when a row holds. Rows are in order of ID and time."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ugl.data.catalog import look_up
+from ugl.data.log import positions, times
+from ugl.data.segments import search_segments
+from ugl.data.shards.shard import decoded
+from ugl.schema.errors import InputError
+from ugl.schema.tables import TIME
+
+ALWAYS = pa.scalar(-(2**62), TIME)
+
+
+def is_dated(table: pa.Table | None) -> bool:
+    return table is not None and "ts" in table.column_names and table["ts"].type == TIME
+
+
+def attributes_of(table: pa.Table, key: str, rows: pa.Table) -> pa.Table:
+    """For each of the `rows`, the attributes that held at its time, or nulls."""
+    if not is_dated(table):
+        return look_up(table, key, rows[key])
+    ids = table[key].unique()
+    offsets = np.r_[positions(table[key], ids).searchsorted(np.arange(len(ids) + 1)), 0]
+    place = positions(rows[key], ids)
+    first = offsets[place]
+    end = search_segments(times(table["ts"]), first, np.where(place < 0, 0, offsets[place + 1]), times(rows["ts"]) + 1)
+    return table.take(pa.array(end - 1, mask=end == first))
+
+
+def as_first_used(items: pa.Table, uses: Iterable[pa.Table]) -> pa.Table:
+    """Each item's row at its earliest time in `uses`, which is thus no later than any of them; else its first."""
+    if not is_dated(items):
+        return items
+    parts = [part.select(["item_id", "ts"]).unify_dictionaries() for part in uses if "item_id" in part.column_names]
+    used = _earliest(pa.concat_tables(decoded(_earliest(part)) for part in parts))
+    listed = _earliest(items)
+    first_use = pc.coalesce(look_up(used, "item_id", listed["item_id"])["ts"], listed["ts"])
+    found = attributes_of(items, "item_id", pa.table({"item_id": listed["item_id"], "ts": first_use}))
+    return found.filter(found["item_id"].is_valid()).drop_columns("ts").sort_by("item_id")
+
+
+def _earliest(table: pa.Table) -> pa.Table:
+    return table.group_by("item_id").aggregate([("ts", "min")]).rename_columns({"ts_min": "ts"})
+
+
+def updated(stored: pa.Table | None, given: pa.Table | None, key: str) -> pa.Table | None:
+    """Undated rows replace the `stored` ones of their IDs, and dated rows join them."""
+    if stored is None or given is None:
+        return stored
+    if is_dated(given) and not is_dated(stored):
+        stored = _from_always(stored)
+    kept = stored
+    if not is_dated(given):
+        kept = stored.filter(positions(stored[key], given[key].cast(pa.string()).combine_chunks()) < 0)
+        given = _from_always(given) if is_dated(stored) else given
+    if missing := [name for name in stored.column_names if name not in given.column_names]:
+        raise InputError(
+            f"The model was trained with the attributes {', '.join(missing)}, which are missing. Add them."
+        )
+    try:
+        given = given.select(stored.column_names).cast(stored.schema)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+        raise InputError(f"An attribute no longer holds what it did in training. {error}") from None
+    if not is_dated(stored):
+        return pa.concat_tables([given, kept])
+    return pa.concat_tables([kept, given]).sort_by([(key, "ascending"), ("ts", "ascending")])
+
+
+def _from_always(table: pa.Table) -> pa.Table:
+    others = [name for name in table.column_names if name != "ts"]
+    return table.select(others).append_column("ts", pa.repeat(ALWAYS, len(table)))

@@ -1,0 +1,40 @@
+"""Users who have been erased are known only by the SHA-256 of their IDs."""
+
+from collections.abc import Collection, Iterable
+from hashlib import sha256
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from ugl.data.stored import load_table
+from ugl.runtime.home import create_home, home
+from ugl.runtime.storage import atomic_write
+
+ERASED_FILE = "erased.parquet"
+
+
+def id_hashes(users: Iterable[str]) -> list[bytes]:
+    return [sha256(user.encode()).digest() for user in users]
+
+
+def without_erased(table: pa.Table, erased: Collection[bytes]) -> pa.Table:
+    if not (erased and len(table) and "user_id" in table.column_names):
+        return table
+    users = table["user_id"].cast(pa.string())
+    names = users.unique().drop_null()
+    is_erased = np.array([each in erased for each in id_hashes(names.to_pylist())], bool)
+    return table.filter(~np.asarray(pc.is_in(users, names.filter(is_erased))))
+
+
+def erased_in_home() -> frozenset[bytes]:
+    """A copy of the list that Feast's snapshots keep, for commands that ask no store."""
+    table = load_table(home() / ERASED_FILE)
+    return frozenset(table["sha256"].to_pylist() if table else ())
+
+
+def keep_in_home(erased: Collection[bytes]) -> None:
+    with atomic_write(create_home() / ERASED_FILE) as draft:
+        pq.write_table(pa.table({"sha256": sorted(erased)}), Path(draft))

@@ -1,0 +1,64 @@
+"""Whether a log holds what a scorer needs to answer as well as it was measured to."""
+
+from datetime import timedelta
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ugl.config.serving import ServingConfig
+from ugl.data.catalog import look_up
+from ugl.data.log import times
+from ugl.data.shards.shard import among, by_name, decoded, first_events
+from ugl.data.shards.sharded_log import Events, ShardedLog
+from ugl.evaluation.continuity import LATER_START
+from ugl.schema.errors import InputError
+from ugl.schema.time import instant, micros, span
+from ugl.scoring.scorer import Scorer
+
+MAX_USERS = 20_000
+
+
+def check_coverage(scorer: Scorer, events: Events, rows: pa.Table, serving: ServingConfig) -> None:
+    if len(rows) and serving.min_user_share:
+        log = ShardedLog.of(events)
+        _check_histories(scorer, log, rows, serving)
+        _check_population(scorer, log, rows, serving)
+
+
+def _check_histories(scorer: Scorer, log: ShardedLog, rows: pa.Table, serving: ServingConfig) -> None:
+    asked = decoded(rows.select(["user_id", "ts"])).group_by("user_id").aggregate([("ts", "max")]).sort_by("user_id")
+    asked = asked.take(np.arange(0, len(asked), len(asked) // MAX_USERS + 1))
+    users = asked["user_id"].combine_chunks()
+    now = times(asked["ts_max"])
+    known = times(pc.coalesce(scorer.state.first_events(users), asked["ts_max"]))
+    is_due = known < now
+    if serving.retention_days:
+        is_due &= known > max(now.max(), micros(scorer.state.info.end)) - span(serving.retention_days) + LATER_START
+    if not is_due.any():
+        return
+    own = (shard.filter(by_name(shard["user_id"], partial(among, others=users))) for shard in log.read("user_id", "ts"))
+    first = look_up(first_events(own), "user_id", users)["first"]
+    is_short = is_due & (
+        np.asarray(first.is_null()) | (times(pc.coalesce(first, asked["ts_max"])) > known + LATER_START)
+    )
+    if is_short.sum() > (1 - serving.min_user_share) * is_due.sum():
+        example = int(is_short.argmax())
+        raise InputError(
+            f"The log lacks the history of {is_short.sum():,} of {is_due.sum():,} users whom the model knows, so they "
+            f"would be scored as newcomers: {users[example].as_py()!r:.60} had events from "
+            f"{instant(int(known[example])):%F} on. Give each user's events from their first. "
+            "If old events expire, set serving.retention_days."
+        )
+
+
+def _check_population(scorer: Scorer, log: ShardedLog, rows: pa.Table, serving: ServingConfig) -> None:
+    state = scorer.state.info
+    if scorer.population is None or state.popularity_lasts is None or scorer.has_everyone(log, serving):
+        return
+    if (last := pc.max(rows["ts"]).as_py()) > (reach := state.end + max(state.popularity_lasts, timedelta(seconds=1))):
+        raise InputError(
+            f"This scorer relies on what is popular. It knows that up to {state.end:%F %T} UTC, which serves until "
+            f"{reach:%F %T}, and the rows go on to {last:%F %T}. Give the events of all users, or train again."
+        )
