@@ -83,7 +83,8 @@ def test_one_run_gives_each_task_its_own_scorer_report_and_champion(two_tasks, m
         scores(None)
     monkeypatch.setenv("MLFLOW_TRACKING_URI", Registry().store.uri)
     model = mlflow.pyfunc.load_model("models:/ugl-scorer-churn@champion")
-    assert len(model.predict(ROWS.to_pandas().assign(record="row"))) == len(ROWS)
+    stacked = pd.concat([LOG.events.to_pandas().assign(record="event"), ROWS.to_pandas().assign(record="row")])
+    assert len(model.predict(stacked)) == len(ROWS)
 
 
 def test_a_task_is_added_on_the_champion_without_pretraining_and_outlives_it(two_tasks, first, tmp_path, capfd):

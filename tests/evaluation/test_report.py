@@ -97,8 +97,9 @@ def test_figures_come_from_the_test_rows_and_the_comparisons_follow_them(home, t
     parts = ["Promoted", "beat scratch?", "ROC", "Calibration", "Training curves", "Head items", "Tail items"]
     parts += [
         "Active users",
-        "Silent users",
+        "Returned users",
         "Too small to judge: new users",
+        "silent users",
         "0.6125",
         "no gaps",
         'class="silence"',

@@ -57,7 +57,7 @@ def test_order_within_a_user_counts_in_the_blend():
     of_user, of_item = rng.normal(0, 1.5, USERS.max() + 1)[USERS], rng.normal(0, 0.7, len(USERS))
     y = (rng.random(len(USERS)) < expit(of_user + of_item)) * 1
     logits = {"trees": of_user + rng.normal(0, 0.7, len(y)), "encoder": of_item + of_user / 3 + of_user[::-1]}
-    plain, ranking = (user_auc(y, Blend.fit(logits, y, USERS, each)(logits), USERS) for each in (False, True))
+    plain, ranking = (user_auc(y, Blend.fit(logits, y, USERS, each)(logits), USERS) for each in (None, USERS))
     assert ranking > plain + 0.01
 
 

@@ -30,16 +30,20 @@ class Blend(Record):
 
     @classmethod
     def fit(
-        cls, logits: Mapping[str, np.ndarray], y: np.ndarray, users: np.ndarray | None = None, ranks_items: bool = False
+        cls,
+        logits: Mapping[str, np.ndarray],
+        y: np.ndarray,
+        users: np.ndarray | None = None,
+        slates: np.ndarray | None = None,
     ) -> Self:
         """On validation rows. A member that is clearly better there, and worse in nothing, takes the blend's place.
 
-        Where the task `ranks_items`, the order of each user's own rows counts too.
+        With a number for each row's `slates`, the order within those counts too.
         """
         x = np.column_stack(list(logits.values()))
         y = np.asarray(y, int)
         users = np.arange(len(y)) if users is None else users
-        pairs = _pairs_within(users, y) if ranks_items else np.empty((2, 0), int)
+        pairs = np.empty((2, 0), int) if slates is None else _pairs_within(slates, y)
         prior = np.array([PRIOR_SHARES.get(name, 1) for name in logits])
         weights = _regression(x, y, pairs, prior / prior.sum())
         parts = weights * x.std(0)
@@ -48,8 +52,10 @@ class Blend(Record):
         by_measure = np.array([_z_scores(own - _losses(column, y, users, pairs)) for column in x.T])
         gains = np.where(by_measure.min(1) >= 0, by_measure.max(1), 0)
         if max(gains) > CLEAR_Z or not weights.any():
-            best = np.arange(len(logits)) == np.argmax(gains)
-            weights = best * (_regression(x[:, best], y, pairs, np.ones(1))[0] or 1)
+            weights = np.eye(len(logits))[np.argmax(gains)]
+        weights /= weights.sum()
+        # Pairs say how to mix, and the rows alone how sure to be.
+        weights *= _regression((x @ weights)[:, None], y, pairs[:, :0], np.ones(1))[0] or 1
         rate = y.mean()
         if abs(weights.sum() - 1) <= CALIBRATED_SCALE:
             weights /= weights.sum()
@@ -79,9 +85,9 @@ def _regression(x: np.ndarray, y: np.ndarray, pairs: np.ndarray, usual: np.ndarr
     return minimize(loss, start, jac=True, bounds=[(0, None)] * len(usual) + [(None, None)]).x[:-1]
 
 
-def _pairs_within(users: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """[2, pairs]: a positive and a negative row of one user. Each row is drawn some partners of the other class."""
-    group = np.unique(users, return_inverse=True)[1] * 2 + y
+def _pairs_within(slates: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """[2, pairs]: a positive and a negative row of one slate. Each row is drawn some partners of the other class."""
+    group = np.unique(slates, return_inverse=True)[1] * 2 + y
     order = np.argsort(group, kind="stable")
     rows = np.tile(np.arange(len(y)), PAIRS_A_ROW)
     first, end = (group[order].searchsorted(group[rows] ^ 1, side) for side in ("left", "right"))

@@ -1,6 +1,5 @@
 """Whether a log holds what a scorer needs to answer as well as it was measured to."""
 
-from datetime import timedelta
 from functools import partial
 
 import numpy as np
@@ -10,6 +9,7 @@ import pyarrow.compute as pc
 from ugl.config.serving import ServingConfig
 from ugl.data.catalog import look_up
 from ugl.data.log import times
+from ugl.data.resolution import log_end, retimed_rows
 from ugl.data.shards.shard import among, by_name, decoded, first_events
 from ugl.data.shards.sharded_log import Events, ShardedLog
 from ugl.evaluation.continuity import LATER_START
@@ -57,7 +57,9 @@ def _check_population(scorer: Scorer, log: ShardedLog, rows: pa.Table, serving: 
     state = scorer.state.info
     if scorer.population is None or state.popularity_lasts is None or scorer.has_everyone(log, serving):
         return
-    if (last := pc.max(rows["ts"]).as_py()) > (reach := state.end + max(state.popularity_lasts, timedelta(seconds=1))):
+    resolution = scorer.info.resolution
+    reach = log_end(state.end, resolution) + state.popularity_lasts
+    if (last := pc.max(retimed_rows(rows, resolution)["ts"]).as_py()) > reach:
         raise InputError(
             f"This scorer relies on what is popular. It knows that up to {state.end:%F %T} UTC, which serves until "
             f"{reach:%F %T}, and the rows go on to {last:%F %T}. Give the events of all users, or train again."

@@ -7,6 +7,7 @@ from pathlib import Path
 from ugl import __version__
 from ugl.config import Config
 from ugl.data.dataset import Dataset
+from ugl.data.log import Rows
 from ugl.data.stored import save_table
 from ugl.encoding.bundle import FORMAT_VERSION, BundleInfo
 from ugl.evaluation.label_sketch import LabelSketch
@@ -14,6 +15,7 @@ from ugl.runtime.digest import digest
 from ugl.schema.errors import UglError
 from ugl.schema.evaluation import SCORER, TREES, WITHOUT_PRETRAINING
 from ugl.schema.results import ModelResult
+from ugl.schema.time import HOUR
 from ugl.scoring.blend import Blend
 from ugl.scoring.calibration import Recalibration
 from ugl.scoring.members import Fitted
@@ -94,9 +96,11 @@ def _members(config: Config, *folders: Path | None) -> dict[str, Fitted]:
 
 def _blend(members: dict[str, Fitted], rows: TrainingSet, result: ModelResult, out: Fitted) -> Blend:
     logits = {name: member.logits for name, member in members.items()}
-    users = rows.labelled.examples.rows.user[rows.valid]
+    valid = rows.labelled.examples.rows[rows.valid]
+    # Further apart, one row's outcome is the next one's input, and a good model would look bad.
+    slates = None if valid.item is None else Rows(valid.user, valid.ts // HOUR).distinct_histories()[1]
     on_valid = {name: values[rows.valid] for name, values in logits.items()}
-    blend = Blend.fit(on_valid, rows.y[rows.valid], users, rows.data.task.definition.has_item)
+    blend = Blend.fit(on_valid, rows.y[rows.valid], valid.user, slates)
     blended = blend(logits)
     out.write(rows, result.model_copy(update={"weights": blend.weights}), blended[rows.valid], blended[rows.test])
     return blend

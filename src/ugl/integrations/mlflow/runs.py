@@ -5,7 +5,7 @@ import math
 import re
 import time
 from collections.abc import Iterator, Mapping
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 from mlflow.entities import Dataset as DatasetEntity
@@ -30,15 +30,15 @@ MAX_PARAM_LENGTH = 6000
 class RunLog:
     """Writes to the run that `key` names. A second attempt finds the first one's runs and completes them."""
 
-    def __init__(self, store: TrackingStore, key: str, name: str, started: datetime) -> None:
+    def __init__(self, store: TrackingStore, key: str, name: str, started: datetime | None = None) -> None:
         self._client = store.client
         self._key = key
         self._experiment = self._experiment_id(store)
         earlier = self._client.search_runs([self._experiment], f"tags.`{KEY_TAG}` = '{key}'")
         # The parent is renamed once it has a version.
         self._earlier = {run.info.run_name if MLFLOW_PARENT_RUN_ID in run.data.tags else None: run for run in earlier}
-        self._started = started
-        self.parent = self._run(name, {}, started)
+        self._started = started or datetime.now(UTC)
+        self.parent = self._run(name, {}, self._started)
         self.run_id: str = self.parent.info.run_id
         self.url = f"{store.address}/#/experiments/{self._experiment}/runs/{self.run_id}" if store.is_server else None
 
