@@ -65,7 +65,7 @@ def test_neither_row_order_nor_format_changes_the_dataset(ingested, tmp_path):
 
 def test_bad_rows_move_neither_the_as_of_time_nor_the_splits(ingested):
     strays = LOG.head(3).assign(ts=pd.to_datetime(["1970-01-01", "2031-05-05", "2099-01-01"], utc=True))
-    clean, dirty = ingested([LOG]), ingested([LOG, strays, LOG.head(1).assign(user_id=" ")])
+    clean, dirty = ingested([LOG]), ingested([LOG, strays, LOG.head(1).assign(user_id="x" * 3000)])
     assert dirty.manifest.fingerprint == clean.manifest.fingerprint
     assert dirty.manifest.counts["rows_set_aside"] == len(pd.read_csv(dirty.set_aside_path)) == 4
 

@@ -6,12 +6,11 @@ from datetime import datetime
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ugl.config import Config
-from ugl.config.inputs import InputConfig
 from ugl.config.loading import ConfigSource, load_config
 from ugl.data.stored import stored_schema
 from ugl.data.tables import TableSource, open_log, parse_time, read_attributes, read_rows
 from ugl.encoding.bundle import BundleInfo
+from ugl.encoding.trained_reading import trained_reading
 from ugl.encoding.vocabulary import Vocabulary
 from ugl.evaluation.fitness import check_log, check_rows
 from ugl.features.matrix import FeatureSpec
@@ -39,7 +38,7 @@ def embed(
     if version is None:
         _check_alias(registry)
     info = BundleInfo.read(bundle)
-    reading = _input_config(info, load_config(config))
+    reading = trained_reading([bundle], load_config(config).input)
     moment = None if as_of is None else parse_time(as_of, reading)
     with open_log(events, reading) as log:
         check_log(log, Vocabulary.read(bundle), info.resolution)
@@ -68,7 +67,7 @@ def predict(
     bundle = registry.bundle(registry.scorer(task), version)
     info = BundleInfo.read(bundle)
     settings = load_config(config)
-    reading = _input_config(info, settings)
+    reading = trained_reading([bundle], settings.input)
     serving = settings.serving.over(info.config.serving)
     spec = FeatureSpec.read(bundle)
     table = read_rows(rows, reading, [each.name for each in spec.extras if each.table == "labels" and each.values])
@@ -106,11 +105,6 @@ def _check_alias(registry: Registry) -> None:
             f"MLflow's alias names encoder version {alias}, and ugl last served {history[0].version}, so these vectors "
             f"may not match Feast's. Serve it with `{ENCODER.promote_command(alias)}`, or name one with --version."
         )
-
-
-def _input_config(info: BundleInfo, config: Config) -> InputConfig:
-    """Files are read as the model's training files were, unless a config says otherwise."""
-    return config.input.over(info.config.input).with_properties(info.properties)
 
 
 def _make_room(table: pa.Table, name: str) -> pa.Table:

@@ -25,6 +25,12 @@ def _known_encoding(name: str) -> str:
         raise ValueError(f"{name!r} is no encoding; use a name such as utf-8, utf-16 or cp1252") from None
 
 
+def _delimiter(text: str) -> str:
+    if not text or set(text) & set('"\r\n'):
+        raise ValueError("a delimiter is one or more characters, and no quote or line break")
+    return text.replace("\\t", "\t")
+
+
 def _as_text(value: Any) -> Any:
     """YAML turns an unquoted time into a date or a number."""
     return str(value) if isinstance(value, date | datetime | int) else value
@@ -38,14 +44,20 @@ Horizon = Annotated[float, Field(ge=0.001, le=3650)]
 class FileFormat(Settings):
     """How to read a table."""
 
-    columns: dict[Column, str | None] = Field(default_factory=dict)
-    """ugl's name for a column, and the file's. Null says that the file has no such column."""
+    columns: dict[Column, str | Annotated[tuple[str, ...], Field(min_length=1)] | None] = Field(default_factory=dict)
+    """ugl's name for a column, and the file's: one, several that fill each other's blanks, or null for none."""
+    header: tuple[str, ...] | None = None
+    """The column names of a delimited file that has no header row."""
+    delimiter: Annotated[str, AfterValidator(_delimiter)] | None = None
+    """By default a comma, semicolon, tab, bar or `::`, whichever gives the header."""
+    quoting: bool | None = None
+    """False if a quote is a character like any other."""
     timezone: Annotated[str, AfterValidator(_known_zone)] | None = None
     """The zone of times that name none. UTC by default."""
     date_order: Literal["day_first", "month_first"] | None = None
     """Needed only when no date in the column settles it."""
     time_format: str | None = None
-    """A strptime format, for times in none of the usual forms."""
+    """A strptime format, for times in none of the usual forms; or `epoch`, for numbers since 1970."""
     encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
     """UTF-8 by default."""
 
@@ -79,6 +91,17 @@ class InputConfig(FileFormat):
     max_bad_share: Share = 0.02
     """The share of a table's rows that may be set aside before reading stops."""
     _erased: frozenset[bytes] = PrivateAttr(frozenset())
+    _unused: frozenset[str] = PrivateAttr(frozenset())
+
+    @property
+    def unused(self) -> frozenset[str]:
+        """The event columns that a model was trained without, and that are thus not looked for."""
+        return self._unused
+
+    def without_columns(self, unused: Iterable[str]) -> Self:
+        config = self.model_copy()
+        config._unused = frozenset(unused)
+        return config
 
     @property
     def erased(self) -> frozenset[bytes]:
@@ -100,7 +123,8 @@ class InputConfig(FileFormat):
     def of_rows(self) -> FileFormat:
         """How a table of users and times is read: as the labels were, or else as the log's one entry was."""
         entry = self.labels or (self.events[0] if len(self.events) == 1 else None)
-        return FileFormat(**self.form_of(entry).model_dump(include=set(FileFormat.model_fields)))
+        layout = {"header", "delimiter", "quoting"}  # of that file alone
+        return FileFormat(**self.form_of(entry).model_dump(include=FileFormat.model_fields.keys() - layout))
 
     def over(self, trained: "InputConfig") -> Self:
         """With the settings of training for all that this one leaves unset."""

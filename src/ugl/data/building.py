@@ -21,7 +21,7 @@ from ugl.data.output import write_table
 from ugl.data.reading.attributes import attribute_reading, label_reading
 from ugl.data.reading.bad_rows import LATE, BadRowsError, Reading, listed
 from ugl.data.reading.columns import snake_case
-from ugl.data.reading.events import log_reading
+from ugl.data.reading.events import LogReading, log_reading
 from ugl.data.resolution import describe, find_resolution, log_end, retimed_rows, start_of
 from ugl.data.shards.shard import read_shard, write_shard
 from ugl.data.shards.sharded_log import ShardedLog
@@ -39,6 +39,7 @@ from ugl.schema.results import SIMULATED, EncoderReference, Manifest, Origin, Ta
 from ugl.schema.tables import LABEL_COLUMNS, ONLY_ACTION, ONLY_ITEM, SPLITS, VECTOR
 
 NOTABLE_SHARE = 0.02
+FEWEST_EVENTS = 20
 KINDS = {pa.string(): "text", VECTOR: "vector"}
 
 
@@ -60,13 +61,15 @@ def build_dataset(
     served: Served = NOTHING_SERVED,
 ) -> None:
     """With an `encoder`, its bundle is already in the dataset."""
-    Origin(started=datetime.now(UTC), sources=given.names).write(dataset.folder)
+    origin = Origin(started=datetime.now(UTC), sources=given.names)
     if not given.events:
         given, config = given.simulated(config)
     settings = config.input
     if settings.properties is not None:
         settings = settings.with_properties([*settings.properties, *served.properties])
     reading = log_reading(given.events, settings, dataset.log_folder)
+    origin.model_copy(update={"notes": reading.notes}).write(dataset.folder)
+    _check_users(reading)
     resolution = find_resolution(reading.log)
     as_of, late, notes = _cut_at_as_of(dataset, config.input, resolution)
     events = ShardedLog.within(dataset.log_folder)
@@ -107,8 +110,12 @@ def build_dataset(
     for name, table in tables.items():
         pq.write_table(table, dataset.path(name))
 
-    users = sum(len(shard["user_id"].unique()) for shard in events.read("user_id"))
-    counts = {"events": len(events), "users": users, "items": len(names["item_id"]), "rows_set_aside": len(bad_rows)}
+    counts = {
+        "events": len(events),
+        "users": _count_users(events),
+        "items": len(names["item_id"]),
+        "rows_set_aside": len(bad_rows),
+    }
     if reading.redelivered is not None:
         counts[REDELIVERED] = reading.redelivered
     Manifest(
@@ -123,6 +130,18 @@ def build_dataset(
         counts=counts,
         notes=[*notes, *(note for side in sides for note in side.notes), *side_notes, *sample_notes],
     ).write(dataset.folder)
+
+
+def _count_users(log: ShardedLog) -> int:
+    return sum(len(shard["user_id"].unique()) for shard in log.read("user_id"))
+
+
+def _check_users(reading: LogReading) -> None:
+    if FEWEST_EVENTS <= len(reading.log) == _count_users(reading.log):
+        raise InputError(
+            f"Each of the {len(reading.log):,} events has another user, so that column names rows or orders. "
+            f"{reading.notes[0]}\nMap the users' column in the config: input: {{columns: {{user_id: NAME}}}}"
+        )
 
 
 def _described(name: str, task: Labelled, kept: pa.Table) -> TaskSplit:

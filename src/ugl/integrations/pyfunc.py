@@ -13,9 +13,10 @@ from mlflow.pyfunc import PythonModel, PythonModelContext
 from mlflow.types.schema import AnyType, Array, ColSpec, DataType, ParamSchema, ParamSpec, Schema
 
 import ugl
-from ugl.data.reading.reader import EVENT_LAYOUT
+from ugl.data.reading.columns import EVENT_LAYOUT
 from ugl.data.tables import parse_time, read_events, read_rows
 from ugl.encoding.bundle import BundleInfo
+from ugl.encoding.trained_reading import trained_reading
 from ugl.evaluation.fitness import check_log, check_rows
 from ugl.schema.errors import InputError
 from ugl.schema.tables import LABEL_COLUMNS
@@ -50,9 +51,10 @@ class EncoderModel(PythonModel):
         from ugl.encoding.user_encoder import UserEncoder
 
         self.encoder = UserEncoder.load(Path(context.artifacts["encoder"]))
+        self.reading = trained_reading([Path(context.artifacts["encoder"])])
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
-        config = self.encoder.info.config.input.with_properties(self.encoder.info.properties)
+        config = self.reading
         as_of = (params or {}).get("as_of")
         events = read_events(model_input, config)
         check_log(events, self.encoder.vocabulary, self.encoder.info.resolution)
@@ -66,11 +68,12 @@ class ScorerModel(PythonModel):
         from ugl.scoring.scorer import Scorer
 
         self.scorer = Scorer.load(Path(context.artifacts["scorer"]))
+        self.reading = trained_reading([Path(context.artifacts["scorer"])])
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
         from ugl.scoring.coverage import check_coverage
 
-        config = self.scorer.info.config.input.with_properties(self.scorer.info.properties)
+        config = self.reading
         record = model_input[RECORD]
         if not record.isin(["event", "row"]).all():
             raise InputError(f"`{RECORD}` must be 'event' for the history or 'row' for what is to be scored.")

@@ -97,6 +97,8 @@ class Origin(Record):
     started: datetime
     sources: dict[str, list[str]]
     """By table, without credentials."""
+    notes: list[str] = []
+    """How the events were read."""
 
 
 class ModelResult(Record):

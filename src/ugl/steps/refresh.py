@@ -17,6 +17,7 @@ from ugl.data.shards.shard import tally
 from ugl.data.shards.sharded_log import ShardedLog
 from ugl.data.tables import default_as_of, open_log, parse_time
 from ugl.encoding.bundle import BundleInfo
+from ugl.encoding.trained_reading import trained_reading
 from ugl.encoding.user_encoder import UserEncoder
 from ugl.encoding.vocabulary import Vocabulary
 from ugl.evaluation.continuity import missing_from
@@ -41,7 +42,7 @@ def refresh(events: list[str], as_of: str | None, config: Config, out: Path) -> 
     """Everything is computed again from the whole log, so late events count and idle users age."""
     bundle = Registry().bundle(ENCODER)
     info = BundleInfo.read(bundle)
-    inputs = config.input.over(info.config.input).with_properties(_properties_in_use()).without_users(erased_users())
+    inputs = trained_reading(_bundles_in_use(), config.input).without_users(erased_users())
     serving = config.serving.over(info.config.serving)
     if not (sources := events or [file.path for file in config.input.events]):
         raise InputError("Name the log to refresh from, with --events or input.events.")
@@ -56,12 +57,11 @@ def refresh(events: list[str], as_of: str | None, config: Config, out: Path) -> 
         renew(champions, log, time, serving).write(out)
 
 
-def _properties_in_use() -> set[str]:
+def _bundles_in_use() -> list[Path]:
     with changing_champions() as champions:
         registry = champions.registry
         pinned = [version for version in champions.publisher.pinned if registry.is_intact(ENCODER, version)]
-        bundles = [registry.bundle(ENCODER, version) for version in (None, *pinned)]
-    return {name for bundle in bundles for name in BundleInfo.read(bundle).properties}
+        return [registry.bundle(ENCODER, version) for version in (None, *pinned)]
 
 
 def renew(champions: Champions, log: ShardedLog, time: datetime, serving: ServingConfig | None = None) -> Refresh:

@@ -13,8 +13,9 @@ from ugl.schema.validation import RefusedError
 
 def validate(data: Dataset, config: Config, out: Path) -> None:
     validation = check_dataset(data, config.validation)
-    validation.notes = data.manifest.notes + validation.notes
-    validation.files = Origin.read(data.folder).sources
+    origin = Origin.read(data.folder)
+    validation.notes = origin.notes + data.manifest.notes + validation.notes
+    validation.files = origin.sources
     out.mkdir(parents=True, exist_ok=True)
     (out / data.set_aside_path.name).unlink(missing_ok=True)
     if data.set_aside_path.exists():

@@ -74,9 +74,10 @@ def test_a_column_named_like_a_label_or_an_id_is_read_only_when_asked_for():
 
 
 def test_records_free_text_and_hundreds_of_columns_do_no_harm():
-    log = frame().assign(blob=[{"a": 1}] * 6, bytes=b"\xff", note="x" * 101, level=1)
-    assert properties(log) == {f"property:{name}": [None] * 6 for name in ("blob", "bytes", "note")} | {
-        "property:level": ["1"] * 6
+    log = frame().assign(blob=[[{"a": 1}]] * 6, record=[{"a": 1}] * 6, bytes=b"\xff", note="x" * 101, level=1)
+    assert properties(log) == {f"property:{name}": [None] * 6 for name in ("bytes", "note")} | {
+        "property:level": ["1"] * 6,
+        "property:record_a": ["1"] * 6,
     }
     assert len(properties(frame().join(pd.DataFrame(np.ones((6, 300))).add_prefix("c")))) == 40
 

@@ -44,6 +44,7 @@ SAME = {
     "date-and-time.csv": text([(*row[:3], row[3][:10], row[3][11:16]) for row in ROWS], (*HEADER[:3], "Date", "Time")),
     "date-beside-ts.csv": text([(*row, row[3][:10]) for row in ROWS], (*HEADER, "date")),
     "lines.jsonl": JSON_LINES,
+    "array.json": json.dumps(frame().to_dict("records"), indent=1),
     "windows.jsonl": "\ufeff" + JSON_LINES.replace("\n", "\r\n" * 30),
     "numbers.jsonl": JSON_LINES.replace('"42"', "42").replace('"90071992547409931"', "90071992547409931"),
     "packed.csv.gz": gzip.compress(CLEAN.encode()),
@@ -60,7 +61,7 @@ REFUSED = {
     "header.parquet": (frame([]), "no rows"),
     "misspelt.csv": (text(header=("usr_id", *HEADER[1:])), "Did you mean 'usr_id'?"),
     "misspelt-optional.csv": (text(header=("user_id", "action", "item_idd", "ts")), "Did you mean 'item_idd'?"),
-    "no-header.csv": (text(ROWS[1:], ROWS[0]), "no column 'user_id'"),
+    "no-header.csv": (text(ROWS[1:], ROWS[0]), "has no header"),
     "two-users.csv": (text(header=("player_id", "customer_id", "item_id", "ts")), "could each be user_id"),
     "twice.csv": (text(header=("user_id", "ts", "item_id", "ts")), "could each be ts"),
     "latin.csv": (CLEAN.replace("chess", "échecs").encode("cp1252"), "encoding"),
@@ -75,17 +76,17 @@ REFUSED = {
         text([(row[0], '"5 inch' * (at == 1), *row[1:]) for at, row in enumerate(ROWS)], (HEADER[0], "n", *HEADER[1:])),
         "row 3: a quote",
     ),
-    "array.json": (json.dumps([dict(zip(HEADER, row, strict=True)) for row in ROWS], indent=1), "one object a line"),
+    "cut.json": (json.dumps(frame().to_dict("records"), indent=1)[:-30], "never closed"),
     "cut.parquet": (TYPED.to_parquet()[:-20], "cut short"),
     "cut.csv.gz": (gzip.compress(text(ROWS * 500).encode())[:-20], "cut short"),
-    "cut.xlsx": (b"PK\x03\x04 and no more", "damaged workbook"),
+    "cut.xlsx": (b"PK\x03\x04 and no more", "damaged or cut short"),
 }
 
 
 @pytest.mark.parametrize("name", SAME)
 def test_a_file_as_it_was_saved_gives_the_same_tokens(name, tmp_path):
     done = tokens(saved(tmp_path / name, SAME[name]))
-    assert (done.out, done.err) == (TOKENS, "")
+    assert done.out == TOKENS and done.err.count("\n") == 1 and f"{name}: user = " in done.err
 
 
 @pytest.mark.parametrize("name", REFUSED)

@@ -1,6 +1,10 @@
 """Past a stated limit the refusal is clear, and comes before the input is held in memory."""
 
 import gzip
+import io
+import subprocess
+import sys
+import zipfile
 
 import pandas as pd
 import pyarrow as pa
@@ -36,3 +40,38 @@ def test_too_many_columns(tmp_path):
 def test_too_many_actions(tmp_path):
     log = pd.DataFrame({"user_id": "a", "ts": "2026-03-02", "action": [f"/page/{n}" for n in range(10_001)]})
     assert tokens(saved(tmp_path / "log.parquet", log)).refused("action", "limit of 10,000", "/page/0")
+
+
+def nested_zip(member):
+    with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for number in range(40):
+            archive.writestr(f"{number}.csv.gz", member)
+    return content.getvalue()
+
+
+BOMBS = {
+    "rows.zip": (lambda: nested_zip(text(ROWS * 40_000)), "times its size"),
+    "packed-twice.zip": (lambda: nested_zip(gzip.compress(text(ROWS * 10_000).encode())), "times its size"),
+    "zip-in.zip": (lambda: nested_zip(nested_zip(text())), "a zip in a zip"),
+    "deep.jsonl": (lambda: '{"user_id": "a", "x": ' + "[" * 200_000 + "]" * 200_000 + "}", "500 levels"),
+    "masked.jsonl": (lambda: '{"user_id": "a", "x": ' + '["\\"]",' * 90_000 + "1" + "]" * 90_000 + "}", "500 levels"),
+    "deep.json": (lambda: '[\n{"x": ' + "[\n" * 900_000 + "]\n" * 900_000 + "}]", "500 levels"),
+}
+
+
+@pytest.mark.parametrize("name", BOMBS)
+def test_a_bomb_is_refused_within_a_cap_on_memory_and_time(name, tmp_path):
+    content, cause = BOMBS[name]
+    script = """if True:
+        import resource, sys
+        from ugl.cli import main
+        from ugl.data.reading import limits
+        limits.SMALL_BYTES, limits.GROWTH = 2**22, 100
+        resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
+        code = main(["tokens", "--events", sys.argv[1]])
+        sys.exit(code if resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < 2**21 else 99)
+    """
+    done = subprocess.run(
+        [sys.executable, "-c", script, saved(tmp_path / name, content())], capture_output=True, text=True
+    )
+    assert done.returncode == 2 and cause in done.stderr, done.stderr

@@ -134,7 +134,6 @@ def test_rounded_ids_are_refused(suffix, ids, tmp_path):
 
 
 BAD = {
-    ",login,go,2026-03-05": "user_id is blank or over 2,048 bytes",
     "z" * 3000 + ",login,go,2026-03-05": "user_id is blank or over 2,048 bytes",
     "z,,go,2026-03-05": "action is blank or over 2,048 bytes",
     "z,login,go,yesterday": "ts is blank or unreadable",
@@ -153,7 +152,7 @@ def test_a_few_bad_rows_are_listed_with_their_place_and_move_nothing(tmp_path):
     listed = pd.read_csv(re.search(r"listed in (.*)", done.err)[1], dtype=str)
     assert listed["reason"].tolist() == list(BAD.values())
     assert listed["row"].tolist() == [str(34 + at) for at in range(len(BAD))]
-    assert listed["ts"][3] == "yesterday"
+    assert listed["ts"][2] == "yesterday"
 
 
 def test_a_broken_json_line_is_a_bad_row(tmp_path):
@@ -163,7 +162,7 @@ def test_a_broken_json_line_is_a_bad_row(tmp_path):
 
 
 def test_many_bad_rows_stop_the_command(tmp_path):
-    blank = ("", *ROWS[0][1:])
+    blank = (*ROWS[0][:3], "")
     log = saved(tmp_path / "log.csv", text(ROWS * 100 + [blank] * 20))
     assert tokens(log).refused("20 of 620 rows", "row 602", "input.max_bad_share")
     assert tokens(log, *config(tmp_path, max_bad_share=0.05)).code == 0
@@ -181,19 +180,26 @@ def test_the_default_as_of_ignores_a_stray_but_not_a_sparse_tail():
     assert default_as_of(read_events(sparse)) == datetime(2026, 4, 1, 0, 0, 1, tzinfo=UTC)
 
 
-def test_an_event_delivered_twice_counts_once(tmp_path):
+def test_an_event_delivered_twice_counts_once_and_that_is_told(tmp_path):
     def log(name, rows):
         return saved(tmp_path / name, text(rows, (*HEADER, "event_id")))
 
-    # Each file numbers its own events, and a retry may carry a later time.
+    # Each file numbers its own events.
     first = log("a.csv", [(*row, str(at)) for at, row in enumerate(ROWS[:3])] * 2)
-    second = log("b.csv", [(*row, str(at)) for at, row in enumerate(ROWS[3:])] + [(*ROWS[2][:3], "2026-03-18", "2")])
-    assert tokens(first, "--events", second).out == TOKENS
+    done = tokens(first, "--events", log("b.csv", [(*row, str(at)) for at, row in enumerate(ROWS[3:])]))
+    assert done.out == TOKENS and "3 events came again" in done.err
+    # A retry may carry a later time.
+    unique = [(*row, f"e{at}") for at, row in enumerate(ROWS)]
+    assert tokens(log("retried.csv", [*unique, (*ROWS[2][:3], "2026-03-18", "e2")])).out == TOKENS
+    assert len(read_events(log("weeks later.csv", [*unique, (*ROWS[2][:3], "2026-04-18", "e2")]))) == len(ROWS) + 1
     without = saved(tmp_path / "c.csv", text([ROWS[2]] * 2))
     assert len(read_events([log("blank.csv", [(*ROWS[2], "")] * 2), without])) == 4
 
 
-def test_an_event_id_that_is_really_a_type_code_is_refused(tmp_path):
-    log = saved(tmp_path / "log.csv", play_log().assign(event_id=4624))
-    assert tokens(log).refused("event_id: null")
-    assert tokens(log, *config(tmp_path, columns={"event_id": None})).code == 0
+@pytest.mark.parametrize("rows", [12, 5000])
+@pytest.mark.parametrize("kind", ["a type code", "a counter that restarts"])
+def test_an_event_id_that_names_no_one_event_merges_none(kind, rows):
+    log = play_log(users=3, days=3000)[:rows].assign(action="open", item_id="game", user_id=lambda log: log.index % 2)
+    log["ts"] = pd.Timestamp("2026-03-01") + pd.to_timedelta(log.index, "min")
+    log["event_id"] = 4624 if kind == "a type code" else log.groupby("user_id").cumcount() % 4
+    assert len(read_events(log)) == len(log)

@@ -11,7 +11,7 @@ import ugl
 from ugl.data import tables
 from ugl.data.examples.simulate import simulate
 from ugl.data.output import write_table
-from ugl.data.reading import cells, limits, text_files
+from ugl.data.reading import cells, limits, local_text
 from ugl.data.reading.events import log_reading
 from ugl.data.sampling import in_sample
 from ugl.data.shards import partition
@@ -34,7 +34,7 @@ def small_pieces(monkeypatch):
         for module, name, size in [
             (cells, "CHUNK_BYTES", 50_000),
             (limits, "ROW_BYTES", 8_000),
-            (text_files, "BATCH_ROWS", 150),
+            (local_text, "BATCH_ROWS", 150),
             (tables, "EVENTS_IN_MEMORY", 1_000),
             (partition, "SHARD_EVENTS", 3_000),
             (partition, "RUN_EVENTS", 5_000),

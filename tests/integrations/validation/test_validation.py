@@ -40,7 +40,8 @@ FAULTS = {
     "split=test, positives=0": (LOG, SHOWN.assign(label=SHOWN["label"] * (day_of(SHOWN) < 60))),
     "Known users: The log knows 0 of": (LOG, SHOWN.assign(user_id=SHOWN["user_id"].str.upper())),
     "Label times: 0%": (LOG, SHOWN.assign(ts=SHOWN["ts"] - pd.Timedelta(days=365))),
-    "user_id is blank": (LOG.assign(user_id=LOG["user_id"].mask(LOG.index % 4 == 0)), SHOWN),
+    "action is blank": (LOG.assign(action=LOG["action"].mask(LOG.index % 4 == 0)), SHOWN),
+    "names rows or orders": (LOG.assign(user_id=LOG.index), None),
     "label is not 0/1": (LOG, SHOWN.assign(label=SHOWN["label"] * 5)),
     "The log covers 0.0 days": (LOG.assign(ts=START), None),
 }
@@ -60,6 +61,15 @@ def test_an_outage_can_be_accepted_or_cut_off(tmp_path):
     assert validate(tmp_path, LOG, SHOWN, input={"as_of": "2026-05-10"}).refused("Missing days")
 
 
+def test_a_real_fall_passes_with_a_note_and_thinned_events_do_not(tmp_path):
+    log = play_log(users=2000)
+    log = pd.concat([log.assign(ts=log.ts + pd.Timedelta(seconds=at)) for at in range(3)], ignore_index=True)
+    is_early = day_of(log) < 70
+    done = validate(tmp_path, log[is_early | log["user_id"].str.endswith("7")])
+    assert done.code == 0 and "from 2026-04-13 to 2026-04-25, taken as no outage: events go on" in done.out
+    assert validate(tmp_path, log[is_early | (log.index % 10 == 0)]).code == 2
+
+
 def test_one_silent_source_is_a_warning(tmp_path):
     log = LOG.assign(source=np.where(LOG["action"] == "click", "ads", "game"))
     done = validate(tmp_path, log[(log["source"] == "game") | ~DAY.between(30, 39)])
@@ -68,6 +78,7 @@ def test_one_silent_source_is_a_warning(tmp_path):
 
 AWKWARD = {
     "one item and one action": lambda: (LOG[["user_id", "ts"]], None),
+    "guests": lambda: (LOG.assign(user_id=LOG["user_id"].mask(LOG.index % 2 == 0)), None),
     "50 users": lambda: (play_log(users=50), None),
     "a week": lambda: (play_log(days=7), None),
     "a week of dates": lambda: (play_log(days=7).assign(ts=lambda log: log["ts"].dt.date), None),
@@ -95,7 +106,7 @@ def test_a_million_items(tmp_path):
 
 def test_users_text_stays_text_in_the_report(tmp_path):
     log = LOG.assign(item_id="<script>alert(1)</script>", action="=1+1")
-    assert validate(tmp_path, pd.concat([log, log, log.head(1).assign(user_id="")])).refused("Duplicates")
+    assert validate(tmp_path, pd.concat([log, log, log.head(1).assign(ts=None)])).refused("Duplicates")
     page = (tmp_path / "report/validation.html").read_text()
     assert "&lt;script&gt;" in page and "<script>" not in page and "1 bad rows were set aside" in page
     assert ",'=1+1," in (tmp_path / "report/set-aside.csv").read_text()
@@ -121,6 +132,10 @@ RHYTHMS = {
     "a long weekend": with_days(OFFICE, 60, 64, 0),
     "a launch that decays": [5000, 9000, 6000, 1200, 700, *[300] * 60],
     "a slow start": [1, 0, 0, 0, 2, *[0] * 40, 3, 0, 5, *STEADY],
+    "a course that ends": with_days(STEADY, 60, 120, 40),
+    "a course that has just ended": with_days(STEADY, 112, 120, 40),
+    "a summer break": with_days(STEADY, 40, 80, 12),
+    "two weeks of holidays": with_days(STEADY, 40, 54, 45),
     "a sale": with_days(STEADY, 60, 80, 4000),
     "a long decline": [int(3000 * 0.95**day) for day in range(200)],
     "tournaments": ([300] * 6 + [0] * 4) * 12,
@@ -139,6 +154,9 @@ OUTAGES = {
     "two days of a single week": (with_days([900] * 7, 3, 5, 0), 2),
     "a working week": (with_days(OFFICE, 56, 61, 0), 5),
     "a trickle to the end": (with_days(STEADY, 100, 120, 20), 19),
+    "a platform lost for five days": (with_days(STEADY, 40, 45, 40), 5),
+    "a gap after a course has ended": (with_days(with_days(STEADY, 60, 120, 40), 90, 95, 0), 5),
+    "a gap as a course ends": (with_days(with_days(STEADY, 60, 120, 40), 60, 64, 0), 4),
     "two outages": (with_days(with_days(STEADY, 20, 24, 0), 70, 74, 9), 8),
 }
 

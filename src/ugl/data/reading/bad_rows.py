@@ -28,7 +28,11 @@ UNREADABLE = {
 }
 ADVICE = {
     UNREADABLE["ts"]: " For an unusual form of time, set input.time_format, such as '%d.%m.%Y %Hh%M'.",
-    IMPLAUSIBLE: " Numbers are read as seconds to nanoseconds since 1970: turn day counts and offsets into dates.",
+    IMPLAUSIBLE: " Numbers are read as seconds to nanoseconds since 1970: turn day counts and offsets into dates."
+    " For digits that spell a date, set input.time_format, such as '%y%m%d%H'.",
+    f"action is blank or over {limits.ID_BYTES:,} bytes": " Fill its blanks from another column, with "
+    "input: {columns: {action: [FIRST, SECOND]}}, or with the `action` of the file's entry in input.events.",
+    MALFORMED: " Check input.delimiter and input.header.",
 }
 # So many bad rows are always few, unless they are over a third of the table.
 FEW = 10
@@ -46,6 +50,9 @@ class BadRowsError(InputError):
 class Reading:
     table: pa.Table
     set_aside: pa.Table
+    guests: int = 0
+    """Events of nobody, which are left out and are no fault."""
+    time_example: str = ""
 
     @property
     def reasons(self) -> str:
@@ -68,9 +75,11 @@ class Reading:
         rows = bad + good
         if bad > max(share * rows, min(FEW, rows / 3) if share else 0) or 0 < bad == rows:
             advice = ADVICE.get(self._counts()[0][0], "")
+            # Going on without many rows would give a wrong answer.
+            way_out = "Fix the export, or raise input.max_bad_share to go on without them." if bad < rows / 10 else ""
             raise BadRowsError(
                 f"{bad:,} of {rows:,} rows ({bad / rows:.1%}) are bad: {self.reasons}.{self.examples}\n"
-                f"Fix the export, or raise input.max_bad_share to go on without them.{advice}",
+                + (f"{advice} {way_out}".strip() or "Fix the export, or map another column in input.columns."),
                 self.set_aside,
             )
 
@@ -83,18 +92,22 @@ def unreadable(column: str) -> str:
     return UNREADABLE.get(column, f"{column} is blank or over {limits.ID_BYTES:,} bytes")
 
 
-def without_faults(table: pa.Table, cells: Cells, faults: dict[str, np.ndarray]) -> Reading:
+def without_faults(
+    table: pa.Table, cells: Cells, faults: dict[str, np.ndarray], is_guest: np.ndarray | None
+) -> Reading:
     """`faults` marks rows by reason. Each is listed as its file had it, under the first that applies."""
     if not faults:
         return Reading(table, SET_ASIDE.empty_table())
     bad = np.any(list(faults.values()), axis=0)
-    places = np.flatnonzero(bad)
+    is_guest = np.zeros(len(bad), bool) if is_guest is None else is_guest & ~faults.get(MALFORMED, np.False_)
+    places = np.flatnonzero(bad & ~is_guest)
     if cells.is_text:  # A blank line holds nothing to lose.
         filled = [np.asarray(as_text(column.take(places)).is_valid()) for column in cells.table.columns]
         places = places[np.any([*filled, faults[MALFORMED][places]] if MALFORMED in faults else filled, axis=0)]
     reasons = pa.array(list(faults)).take(np.argmax([marked[places] for marked in faults.values()], axis=0))
-    origin = {"file": pa.repeat(cells.name, len(places)), "row": places + cells.first_row}
-    return Reading(table.filter(~bad), listed(cells.table.take(places), reasons, **origin))
+    rows = places if cells.record is None else cells.record[places]
+    origin = {"file": pa.repeat(cells.name, len(places)), "row": rows + cells.first_row}
+    return Reading(table.filter(~bad), listed(cells.table.take(places), reasons, **origin), int(is_guest.sum()))
 
 
 def listed(rows: pa.Table, reasons: pa.Array, **origin: pa.Array) -> pa.Table:

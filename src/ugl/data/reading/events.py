@@ -28,16 +28,18 @@ class LogReading:
     set_aside: pa.Table
     redelivered: int | None
     """None for a log without event IDs."""
+    notes: list[str]
 
 
 def log_reading(source: TableSource, config: InputConfig, folder: Path, in_memory: int = 0) -> LogReading:
     """Sharded into `folder`, unless it has at most `in_memory` events."""
+    reader = Reader(source, EVENT_LAYOUT, config)
     set_aside = []
     sizes = []
     columns = set[str]()
 
     def tables() -> Iterator[pa.Table]:
-        for chunk in Reader(source, EVENT_LAYOUT, config).chunks():
+        for chunk in reader.chunks():
             set_aside.append(chunk.set_aside)
             sizes.append(len(chunk.table))
             columns.update(chunk.table.column_names)
@@ -52,7 +54,9 @@ def log_reading(source: TableSource, config: InputConfig, folder: Path, in_memor
         log = ShardedLog([finish(stacked(first))])
     else:
         log = shuffle(chain((first.popleft() for _ in range(len(first))), chunks), finish, folder)
-    return LogReading(log, pa.concat_tables(set_aside), sum(sizes) - len(log) if "event_id" in columns else None)
+    if redelivered := sum(sizes) - len(log):
+        reader.note(f"{redelivered:,} events came again under the same event ID, and count once.")
+    return LogReading(log, pa.concat_tables(set_aside), redelivered if "event_id" in columns else None, reader.notes)
 
 
 def tidy(events: pa.Table, columns: Collection[str] = ()) -> pa.Table:

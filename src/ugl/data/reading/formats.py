@@ -1,49 +1,59 @@
 """One file or data frame, whatever its format, as cells. The format is told by content, not by name."""
 
+import codecs
 import zipfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date, time
-from itertools import islice
+from itertools import compress, islice
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ugl.config.inputs import FileFormat
 from ugl.data.reading import limits
-from ugl.data.reading.cells import Cells, in_chunks, text_table
-from ugl.data.reading.columns import Layout
-from ugl.data.reading.files import File, reading
-from ugl.data.reading.text_files import read_text
+from ugl.data.reading.cells import SAMPLE_ROWS, Cells, Opened, in_chunks, text_table
+from ugl.data.reading.columns import Layout, check_width
+from ugl.data.reading.files import ZIP, File, reading
+from ugl.data.reading.nesting import flattened, root_of, selected
+from ugl.data.reading.text_files import open_text
 from ugl.runtime.spelling import listing
 from ugl.schema.errors import InputError
-from ugl.schema.tables import EVENT_TEXT
+
+QUICK_BYTES = 2**20
 
 
-def read_file(file: File, layout: Layout, encoding: str, header_only: bool = False) -> Iterator[Cells]:
+@contextmanager
+def open_file(file: File, layout: Layout, form: FileFormat) -> Iterator[Opened]:
     """Events come in chunks. Other tables come whole, since a further column's type depends on all its cells."""
-    layout, from_folders = layout.split_off(file.partition)
     with reading(file.name):
         with file.stream() as stream:
             magic = stream.read(4)
-        if magic == b"PAR1":
-            chunks = _read_parquet(file, layout, header_only)
-        elif magic == b"PK\x03\x04":
-            chunks = iter([_read_workbook(file, layout, header_only)])
-        else:
-            chunks = read_text(file, layout, encoding, header_only)
-        for cells in chunks:
-            table = cells.table
-            for name, value in from_folders.items():
-                if name not in table.column_names:
-                    table = table.append_column(name, pa.repeat(value, len(table)))
-            yield replace(cells, table=table)
+        if magic not in (b"PAR1", ZIP):
+            with open_text(file, layout, form) as opened:
+                yield opened
+            return
+        with _seekable(file) as source:
+            yield (_open_workbook if magic == ZIP else _open_parquet)(file, source, layout)
 
 
-def read_frame(frame: Any, layout: Layout) -> Cells:
-    name = "The data frame"
+def is_slow_to_open(file: File) -> bool:
+    """Large JSON and workbooks, all of which must be read first."""
+    with reading(file.name), file.stream() as stream:
+        start = stream.read(QUICK_BYTES)
+    return len(start) == QUICK_BYTES and start.removeprefix(codecs.BOM_UTF8).lstrip().startswith((b"{", b"[", ZIP))
+
+
+def open_frame(frame: Any, layout: Layout) -> Opened:
     table = frame_table(frame)
-    return Cells(name, pa.table({column: table[at] for column, at in layout.resolve(table.column_names, name).items()}))
+    return _in_memory(Cells("The data frame", flattened(table) if layout.is_flattened else table))
+
+
+def _in_memory(cells: Cells) -> Opened:
+    table = cells.table
+    return Opened(replace(cells, table=table[:SAMPLE_ROWS]), lambda at: iter([replace(cells, table=table.select(at))]))
 
 
 def frame_table(frame: Any) -> pa.Table:
@@ -67,8 +77,8 @@ def _from_pandas(series: Any) -> pa.Array:
 
 
 def _seekable(file: File) -> pa.NativeFile:
-    if file.codec is None:
-        return file.filesystem.open_input_file(file.info.path)
+    if file.codec is None and not file.is_zipped:
+        return file.open()
     with file.stream() as stream:
         content = bytearray()
         while block := stream.read(2**24):
@@ -77,27 +87,28 @@ def _seekable(file: File) -> pa.NativeFile:
     return pa.BufferReader(content)
 
 
-def _read_parquet(file: File, layout: Layout, header_only: bool) -> Iterator[Cells]:
-    with _seekable(file) as source:
-        parquet = pq.ParquetFile(source)
-        _check_size(file, parquet.metadata)
-        names = parquet.schema_arrow.names
-        columns = {column: names[at] for column, at in layout.resolve(names, file.name).items()}
-        flat = set(parquet.schema.names)
-        first_row = 1
-        encoded = [name for column, name in columns.items() if column in EVENT_TEXT and name in flat]
-        options = {"read_dictionary": encoded, "pre_buffer": False, "buffer_size": 2**20}
-        parquet = pq.ParquetFile(source, metadata=parquet.metadata, **options)
-        batches = () if header_only else _batches(parquet, list(dict.fromkeys(columns.values())))
-        for table, is_last in in_chunks(batches, parquet.schema_arrow, layout.keeps_others):
-            named = pa.table({column: table[name] for column, name in columns.items()})
-            yield Cells(file.name, named, first_row=first_row, is_last=is_last)
-            first_row += len(table)
+def _open_parquet(file: File, source: pa.NativeFile, layout: Layout) -> Opened:
+    parquet = pq.ParquetFile(source, pre_buffer=False, buffer_size=2**20)
+    _check_size(file, parquet.metadata)
+    flatten = flattened if layout.is_flattened else pa.table
+    first = next(parquet.iter_batches(SAMPLE_ROWS), None)
+    sample = flatten(parquet.schema_arrow.empty_table() if first is None else pa.table(first))
 
+    def read(positions: list[int]) -> Iterator[Cells]:
+        empty = sample.select(positions)[:0]
+        roots = list(dict.fromkeys(map(root_of, empty.schema)))
+        is_text = [pa.types.is_string(field.type) or pa.types.is_large_string(field.type) for field in empty.schema]
+        encoded = [field.name for field in compress(empty.schema, is_text) if field.name == root_of(field)]
+        options = {"read_dictionary": [] if layout.keeps_others else encoded, "pre_buffer": False, "buffer_size": 2**20}
+        reader = pq.ParquetFile(source, metadata=parquet.metadata, **options)
+        batches = (
+            each for group in range(reader.num_row_groups) for each in reader.iter_batches(2**21, [group], roots)
+        )
+        parts = (selected(flatten(pa.table(batch)), empty.schema) for batch in batches)
+        for table, before, is_last in in_chunks(parts, empty, layout.keeps_others):
+            yield Cells(file.name, table, first_row=before + 1, is_last=is_last)
 
-def _batches(parquet: pq.ParquetFile, columns: list[str]) -> Iterator[pa.RecordBatch]:
-    for group in range(parquet.num_row_groups):
-        yield from parquet.iter_batches(2**21, [group], columns)
+    return Opened(Cells(file.name, sample), read)
 
 
 def _check_size(file: File, metadata: pq.FileMetaData) -> None:
@@ -107,29 +118,26 @@ def _check_size(file: File, metadata: pq.FileMetaData) -> None:
     file.check_growth(max(unpacked, metadata.num_rows * 8))
 
 
-def _read_workbook(file: File, layout: Layout, header_only: bool) -> Cells:
+def _open_workbook(file: File, source: pa.NativeFile, layout: Layout) -> Opened:
     import openpyxl
 
-    with _seekable(file) as source:
-        try:
-            file.check_growth(sum(part.file_size for part in zipfile.ZipFile(source).infolist()))
-            workbook = openpyxl.load_workbook(source, read_only=True, data_only=True)
-            headers = {sheet: _header(sheet, layout) for sheet in workbook.worksheets}
-            fitting = [sheet for sheet, (_, header) in headers.items() if layout.fits(header)]
-            if len(fitting) > 1:
-                titles = listing([sheet.title for sheet in fitting])
-                raise InputError(f"{file.name}: the sheets {titles} could each be meant. Save each as its own file.")
-            sheet = fitting[0] if fitting else max(headers, key=lambda each: layout.likeness(headers[each][1]))
-            number, header = headers[sheet]
-            columns = layout.resolve(header, file.name)
-            rows = [] if header_only else list(islice(_sheet_rows(sheet, max(columns.values()) + 1), number, None))
-        except (InputError, OSError):
-            raise
-        except Exception:  # A damaged workbook raises almost anything, from zip, zlib and the XML parser.
-            raise InputError(
-                f"{file.name} is a zip archive or a damaged workbook. Unpack it, or save it again."
-            ) from None
-    return Cells(file.name, text_table(rows, columns), is_text=True, first_row=number + 1)
+    try:
+        file.check_growth(sum(part.file_size for part in zipfile.ZipFile(source).infolist()))
+        workbook = openpyxl.load_workbook(source, read_only=True, data_only=True)
+        headers = {sheet: _header(sheet, layout) for sheet in workbook.worksheets}
+        fitting = [sheet for sheet, (_, header) in headers.items() if layout.fits(header)]
+        if len(fitting) > 1:
+            titles = listing([sheet.title for sheet in fitting])
+            raise InputError(f"{file.name}: the sheets {titles} could each be meant. Save each as its own file.")
+        sheet = fitting[0] if fitting else max(headers, key=lambda each: layout.likeness(headers[each][1]))
+        number, header = headers[sheet]
+        check_width(header, file.name)
+        rows = list(islice(_sheet_rows(sheet, len(header)), number, None))
+    except (InputError, OSError):
+        raise
+    except Exception:  # A damaged workbook raises almost anything, from zip, zlib and the XML parser.
+        raise InputError(f"{file.name} is a damaged workbook or a zip in a zip. Save it again, or unpack it.") from None
+    return _in_memory(Cells(file.name, text_table(rows, header), is_text=True, first_row=number + 1))
 
 
 def _header(sheet: Any, layout: Layout) -> tuple[int, list[str]]:

@@ -1,8 +1,10 @@
 """From one file's cells to typed rows."""
 
 from collections.abc import Container
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +13,9 @@ import pyarrow.compute as pc
 from ugl.config.inputs import InputFile
 from ugl.data.reading.bad_rows import IMPLAUSIBLE, MALFORMED, Reading, unreadable, without_faults
 from ugl.data.reading.cells import Cells
+from ugl.data.reading.choice import Choice
 from ugl.data.reading.columns import DATE_PART, EVENT_LAYOUT, Layout, folded
+from ugl.data.reading.nesting import exploded
 from ugl.data.reading.times import LATEST, implausible, parse_times
 from ugl.data.reading.values import (
     LABELS,
@@ -29,12 +33,38 @@ from ugl.data.reading.values import (
 from ugl.schema.tables import NO_SOURCE, ONLY_ACTION, ONLY_ITEM, PROPERTY
 
 
-def interpret(cells: Cells, layout: Layout, form: InputFile, filled: Container[str] = ()) -> Reading:
+def named(cells: Cells, choice: Choice, from_folders: dict[str, str]) -> Cells:
+    """The cells of the choice's positions, under ugl's names and with a row for each event."""
+    positions = choice.positions
+    members = [place for place, at in enumerate(positions) if at in choice.members]
+    cells = exploded(cells, members, keeps_empty=not choice.members.intersection(choice.columns.get("ts", ())))
+    at = dict(zip(positions, cells.table.columns, strict=True))
+    columns = {name: pa.repeat(value, len(cells.table)) for name, value in from_folders.items()}
+    columns |= {
+        name: _first_filled([at[each] for each in found], name, cells.name) for name, found in choice.columns.items()
+    }
+    if DATE_PART in columns:
+        day = pc.replace_substring_regex(as_text(columns.pop(DATE_PART)), r"[T ]00:00:00[.0]*Z?$", "")
+        columns["ts"] = pc.binary_join_element_wise(day, as_text(columns["ts"]), " ")
+    return replace(cells, table=pa.table(columns))
+
+
+def _first_filled(columns: list[pa.ChunkedArray], name: str, file: str) -> Column:
+    if len(columns) == 1:
+        return columns[0]
+    where = f"{file}: the column {name}"
+    first, *others = (partial(as_text, each) if name == "ts" else partial(parse_ids, each, where) for each in columns)
+    found = first()
+    for other in others:
+        found = pc.coalesce(found.cast(pa.string()), other().cast(pa.string())) if found.null_count else found
+    return found
+
+
+def interpret(cells: Cells, layout: Layout, form: InputFile, filled: Container[str], is_european: bool) -> Reading:
     """`filled` names the columns that have values earlier in the same file."""
-    cells = replace(cells, table=_with_dates_joined(cells.table))
     raw = dict(zip(cells.table.column_names, cells.table.columns, strict=True))
     further = [name for name in raw if cells.is_text and name not in layout.columns and folded(name) not in layout.text]
-    if any(has_decimal_commas(raw[name]) for name in further):
+    if is_european or any(has_decimal_commas(raw[name]) for name in further):
         raw |= {name: as_european(raw[name]) for name in further}
     stand_ins = {"action": form.action or ONLY_ACTION, "item_id": ONLY_ITEM, "source": form.source or NO_SOURCE}
     # An event may lack an item, as a login does. One that lacks its action, where others have theirs, is damaged.
@@ -49,7 +79,14 @@ def interpret(cells: Cells, layout: Layout, form: InputFile, filled: Container[s
     if layout is EVENT_LAYOUT:
         columns |= {name: parse_property(column) for name, column in raw.items() if name.startswith(PROPERTY)}
         columns |= {name: constant(value, len(cells.table)) for name, value in stand_ins.items() if name not in columns}
-    reading = without_faults(pa.table(columns), cells, _faults(columns, cells, layout))
+    is_guest = None
+    if layout is EVENT_LAYOUT and columns["user_id"].null_count:
+        is_guest = np.asarray(as_text(raw["user_id"]).is_null()) & np.asarray(columns["ts"].is_valid())
+    reading = without_faults(pa.table(columns), cells, _faults(columns, cells, layout), is_guest)
+    if "ts" in columns and (first := pc.index(columns["ts"].is_valid(), True).as_py()) >= 0:
+        written = as_text(raw["ts"][first : first + 1])[0]
+        with suppress(OverflowError, ValueError):
+            reading = replace(reading, time_example=f" ({written} is {columns['ts'][first].as_py():%F %T} UTC)")
     if not cells.is_text or layout is EVENT_LAYOUT:
         return reading
     kept = zip(reading.table.column_names, reading.table.columns, strict=True)
@@ -82,15 +119,3 @@ def _faults(columns: dict[str, Column], cells: Cells, layout: Layout) -> dict[st
     if "ts" in layout.required and (outside := implausible(columns["ts"], latest)) is not None:
         faults[IMPLAUSIBLE] = np.asarray(outside)
     return faults
-
-
-def _with_dates_joined(table: pa.Table) -> pa.Table:
-    """Join a `date` column to a `time` column that holds only the time of day."""
-    if DATE_PART not in table.column_names:
-        return table
-    clock = as_text(table["ts"])
-    if not pc.any(pc.match_substring_regex(clock, r"^\d\d?:\d\d")).as_py():
-        return table.rename_columns({DATE_PART: "date"})
-    day = pc.replace_substring_regex(as_text(table[DATE_PART]), r"[T ]00:00:00[.0]*$", "")
-    joined = pc.binary_join_element_wise(day, clock, " ")
-    return table.set_column(table.column_names.index("ts"), "ts", joined).drop_columns(DATE_PART)

@@ -2,7 +2,8 @@
 
 import logging
 from collections.abc import Container, Iterator
-from dataclasses import dataclass, replace
+from contextlib import contextmanager
+from dataclasses import replace
 from fnmatch import fnmatch
 from os import PathLike
 from pathlib import Path
@@ -12,12 +13,13 @@ import pyarrow as pa
 
 from ugl.config.inputs import InputConfig, InputFile
 from ugl.data.erased import without_erased
-from ugl.data.reading.bad_rows import MANY, Reading
-from ugl.data.reading.cells import Cells
+from ugl.data.reading.bad_rows import ADVICE, MANY, Reading, unreadable
+from ugl.data.reading.cells import Cells, Opened
+from ugl.data.reading.choice import Choice, Chooser
 from ugl.data.reading.columns import EVENT_LAYOUT, Layout
 from ugl.data.reading.files import File, list_files, reading
-from ugl.data.reading.formats import read_file, read_frame
-from ugl.data.reading.interpret import interpret, is_empty
+from ugl.data.reading.formats import is_slow_to_open, open_file, open_frame
+from ugl.data.reading.interpret import interpret, is_empty, named
 from ugl.data.reading.times import AmbiguousDatesError, check_one_order, date_orders
 from ugl.runtime.redaction import redact
 from ugl.schema.errors import InputError
@@ -39,16 +41,22 @@ def paths_in(source: TableSource) -> list[str]:
     return [str(each) for each in each_source(source) if is_path(each)]
 
 
-@dataclass(frozen=True)
 class Reader:
-    source: TableSource
-    layout: Layout
-    config: InputConfig
+    def __init__(self, source: TableSource, layout: Layout, config: InputConfig) -> None:
+        self.source = source
+        self.layout = layout
+        self.config = config
+        self.notes: list[str] = []
+        """On events: how each kind of file was read, and who was left out."""
+        self._described: set[tuple[str, ...]] = set()
+        self._choices: dict[tuple[str, ...], Choice] = {}
 
     def check(self) -> None:
-        """Quick: the header of the first file of each folder or glob."""
+        """Quick: the first rows of the first file of each folder or glob. A key of JSON may first come much later."""
         for path in paths_in(self.source):
-            list(self._open(self._files(path)[0], header_only=True))
+            if not is_slow_to_open(file := self._files(path)[0]):
+                with self._open(file):
+                    pass
 
     def read(self) -> Reading:
         parts = list(self.chunks())
@@ -57,10 +65,11 @@ class Reader:
 
     def chunks(self) -> Iterator[Reading]:
         """Nothing may be concluded before they end: only then is the share of bad rows known."""
-        good = 0
+        good = guests = 0
         set_aside = []
         for part in self._parts():
             good += len(part.table)
+            guests += part.guests
             set_aside.append(part.set_aside)
             if sum(map(len, set_aside)) > max(MANY, good) and self.config.max_bad_share < 0.5:
                 break  # The rest is not worth reading.
@@ -70,54 +79,102 @@ class Reader:
         bad = Reading(pa.table({}), pa.concat_tables(set_aside))
         if self.layout.is_asked and len(bad.set_aside):
             raise InputError(f"Every row needs an answer, but some cannot be read: {bad.reasons}.{bad.examples}")
-        bad.check_share(self.config.max_bad_share, good)
+        bad.check_share(self.config.max_bad_share, good + guests)
+        if guests and not good:
+            raise InputError(
+                f"None of the {guests:,} events has a user ID. {' '.join(self.notes)}\n"
+                "Map a column that has one in the config: input: {columns: {user_id: NAME}}"
+            )
+        if guests:
+            self.note(
+                f"{guests:,} events ({guests / (good + guests):.1%}) have no user ID, and are left out as guests'."
+            )
         if not good and (paths := paths_in(self.source)):
             raise InputError(f"{redact(', '.join(paths))} has a header but no rows. Check the export that made it.")
+
+    def note(self, sentence: str) -> None:
+        log.info(sentence)
+        self.notes.append(sentence)
 
     def _parts(self) -> Iterator[Reading]:
         seen = set()
         for each in each_source(self.source):
             if is_path(each):
-                files = [file for file in self._files(str(each)) if file.info.path not in seen]
-                seen |= {file.info.path for file in files}
+                files = [file for file in self._files(str(each)) if file.path not in seen]
+                seen |= {file.path for file in files}
                 yield from self._read_siblings(files)
             else:
                 form = self._form(None)
-                yield self._interpret(read_frame(each, self._layout(form)), form)
+                layout = self._layout(form)
+                choice, (cells,) = self._chosen(open_frame(each, layout), layout, form, {})
+                yield self._interpret(cells, choice, form)
 
     def _read_siblings(self, files: list[File]) -> Iterator[Reading]:
         """The files of a folder were written alike, so the dates anywhere in it can settle those of a chunk."""
         order = None
         for file in files:
             form = self._form(file)
-            for cells, filled in _as_one_file(self._open(file), form):
-                try:
-                    yield self._interpret(cells, form, filled)
-                except AmbiguousDatesError:
-                    proofs = (date_orders(other.table) for each in (file, *files) for other in self._open(each))
-                    order = order or next((min(orders) for orders in proofs if len(orders) == 1), None)
-                    if order is None:
-                        raise
-                    yield self._interpret(cells, form.model_copy(update={"date_order": order}), filled)
+            with self._open(file) as (choice, chunks):
+                for cells, filled in _as_one_file(chunks, form):
+                    try:
+                        yield self._interpret(cells, choice, form, filled)
+                    except AmbiguousDatesError:
+                        if (order := order or self._date_order([file, *files])) is None:
+                            raise
+                        yield self._interpret(cells, choice, form.model_copy(update={"date_order": order}), filled)
+
+    def _date_order(self, files: list[File]) -> str | None:
+        for file in files:
+            with self._open(file) as (_, chunks):
+                for cells in chunks:
+                    if len(orders := date_orders(cells.table["ts"])) == 1:
+                        return min(orders)
+        return None
 
     def _files(self, path: str) -> list[File]:
         files = list_files(path)
         for file in files if self.layout is EVENT_LAYOUT and len(files) > 1 else ():
-            if file.info.base_name.split(".")[0] in ("labels", "items", "users"):
+            if Path(file.path).name.split(".")[0] in ("labels", "items", "users"):
                 raise InputError(f"{file.name} would be read as events. Name the event files alone, or use a glob.")
         return files
 
-    def _open(self, file: File, header_only: bool = False) -> Iterator[Cells]:
+    @contextmanager
+    def _open(self, file: File) -> Iterator[tuple[Choice, Iterator[Cells]]]:
         form = self._form(file)
-        return read_file(file, self._layout(form), form.encoding or "utf-8", header_only)
+        layout, from_folders = self._layout(form).split_off(file.partition)
+        try:
+            with open_file(file, layout, form) as opened:
+                yield self._chosen(opened, layout, form, from_folders)
+        except InputError as error:
+            if file.is_zipped and file.name in str(error):
+                error.args = (f"{error}\nTo read only some files of a zip, name them: archive.zip/FILE",)
+            raise
+
+    def _chosen(
+        self, opened: Opened, layout: Layout, form: InputFile, from_folders: dict[str, str]
+    ) -> tuple[Choice, Iterator[Cells]]:
+        """Files with the same columns are read alike, whatever their first rows hold."""
+        sample = opened.sample
+        key = (form.model_dump_json(), *layout.supplied, *map(str, sample.table.schema))
+        if key not in self._choices:
+            with reading(sample.name):
+                self._choices[key] = Chooser(sample, layout, form).choose()
+        choice = self._choices[key]
+        return choice, (named(cells, choice, from_folders) for cells in opened.read(choice.positions))
 
     def _layout(self, form: InputFile) -> Layout:
-        return replace(self.layout, mapping=form.columns, properties=self.config.properties)
+        unused = dict.fromkeys(self.config.unused if self.layout is EVENT_LAYOUT else ())
+        return replace(self.layout, mapping={**form.columns, **unused}, properties=self.config.properties)
 
-    def _interpret(self, cells: Cells, form: InputFile, filled: Container[str] = ()) -> Reading:
+    def _interpret(self, cells: Cells, choice: Choice, form: InputFile, filled: Container[str] = ()) -> Reading:
         with reading(cells.name):
-            found = interpret(cells, self.layout, form, filled)
-        return Reading(*(without_erased(table, self.config.erased) for table in (found.table, found.set_aside)))
+            found = interpret(cells, self.layout, form, filled, choice.has_decimal_commas)
+        kind = tuple(choice.named(column) for column in self.layout.columns if column in choice.columns)
+        if self.layout is EVENT_LAYOUT and kind not in self._described:
+            self._described.add(kind)
+            self.note(f"{cells.name}: {choice.sentence(found.time_example)}")
+        table, set_aside = (without_erased(each, self.config.erased) for each in (found.table, found.set_aside))
+        return replace(found, table=table, set_aside=set_aside)
 
     def _form(self, file: File | None) -> InputFile:
         entry = self._entry(file)
@@ -159,10 +216,12 @@ def _as_one_file(chunks: Iterator[Cells], form: InputFile) -> Iterator[tuple[Cel
     for number, cells in enumerate(chunks):
         if number or not cells.is_last:
             if not (form.date_order or form.time_format):
-                check_one_order(orders := date_orders(cells.table) | orders, f"{cells.name}: the column ts")
+                check_one_order(orders := date_orders(cells.table["ts"]) | orders, f"{cells.name}: the column ts")
             has_actions = "action" in cells.table.column_names and not is_empty(cells.table["action"])
             if number and has_actions and not had_actions and not form.action:
-                raise InputError(f"{cells.name} has no action before row {cells.first_row:,}. Fix the export.")
+                raise InputError(
+                    f"{cells.name} has no action before row {cells.first_row:,}.{ADVICE[unreadable('action')]}"
+                )
             had_actions |= has_actions
         yield cells, ("action",) if had_actions else ()
 
@@ -171,4 +230,4 @@ def _covers(pattern: str, file: File) -> bool:
     """Whether `pattern` is the end of the file's path, or of a folder above it."""
     path = pattern.split("://")[1].split("?")[0] if "://" in pattern else pattern
     tail = "*/" + str(Path(path).expanduser()).lstrip("/").replace("../", "")
-    return any(fnmatch("/" + file.info.path, ending) for ending in (tail, f"{tail}/*"))
+    return any(fnmatch("/" + file.path, ending) for ending in (tail, f"{tail}/*"))

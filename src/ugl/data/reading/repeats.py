@@ -4,9 +4,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ugl.schema.errors import InputError
+from ugl.schema.time import DAY
 
 KEY = ("event_id", "user_id", "action", "item_id")
+LONGEST_RETRY = DAY
+MAX_SHARED = 0.01
+MAX_RETRIED = 0.25
 
 
 def _rank(column: pa.DictionaryArray) -> np.ndarray:
@@ -14,9 +17,9 @@ def _rank(column: pa.DictionaryArray) -> np.ndarray:
 
 
 def without_redeliveries(events: pa.Table) -> pa.Table:
-    """Keep the earliest of the rows that share an event_id, user, action and item.
+    """Keep the earliest of the rows that share an event_id, user, action, item and time.
 
-    The ID alone is not enough, because each source may number its events from 1.
+    A retry may carry a later time. That is believed only of IDs that each name one event, as a counter's do not.
     """
     ids = events["event_id"].combine_chunks()
     codes = np.asarray(ids.indices.fill_null(len(ids.dictionary)))
@@ -31,12 +34,10 @@ def without_redeliveries(events: pa.Table) -> pa.Table:
     others = [rows[name].chunk(0) for name in sorted(rows.column_names) if name not in (*KEY, "ts")]
     order = np.lexsort((*map(_rank, others), ts, *keys))
     repeated = (np.diff(keys[:, order]) == 0).all(axis=0)
-    at_other_times = (repeated & (np.diff(ts[order]) != 0)).sum()
-    if at_other_times > max(10, len(events) // 2):
-        raise InputError(
-            f"event_id repeats at different times in {at_other_times:,} of {len(events):,} rows, so it names a kind "
-            "of event and not one event. Ignore it in the config: input: {columns: {event_id: null}}"
-        )
+    delay = np.diff(ts[order])
+    shared = np.count_nonzero(~repeated) + 1 - len(np.unique(keys[0]))
+    retried = np.count_nonzero(repeated & (delay > 0))
+    is_unique = shared <= MAX_SHARED * len(events) and retried <= max(MAX_RETRIED * len(events), 1)
     keep = np.ones(len(events), bool)
-    keep[suspects[order[1:][repeated]]] = False
+    keep[suspects[order[1:][repeated & (delay <= LONGEST_RETRY * is_unique)]]] = False
     return events.filter(keep)

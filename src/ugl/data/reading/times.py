@@ -1,5 +1,6 @@
 """Times in every usual form, as UTC microseconds."""
 
+import time
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -8,7 +9,6 @@ import pyarrow.compute as pc
 
 from ugl.config.inputs import FileFormat
 from ugl.data.reading import limits
-from ugl.data.reading.columns import DATE_PART
 from ugl.data.reading.values import as_text, first_match, matching
 from ugl.runtime.database import open_database
 from ugl.schema.errors import InputError
@@ -19,6 +19,18 @@ EARLIEST = datetime(limits.FIRST_YEAR, 1, 1, tzinfo=UTC)
 LATEST = datetime(limits.LAST_YEAR + 1, 1, 1, tzinfo=UTC)
 WAY_OUT = "Write dates as 2026-01-31, or set input.date_order to day_first or month_first in the config."
 
+EPOCH_FORMAT = "epoch"
+ISO = r"^\d{4}-\d\d-\d\d([T ]([01]\d|2[0-3]):\d\d(:\d\d(\.\d+)?(Z| UTC|[+-]\d\d(:?\d\d)?)?)?)?$"
+_YEAR, _MONTH, _DAY, _HOUR = r"(19[89]|20[0-6])\d", "(0[1-9]|1[0-2])", r"(0[1-9]|[12]\d|3[01])", r"([01]\d|2[0-3])"
+# As seconds, these would be after 2032.
+DATE_AND_HOUR = "%Y%m%d%H"
+SPELT_DATES = {
+    DATE_AND_HOUR: f"^{_YEAR}{_MONTH}{_DAY}{_HOUR}$",
+    "%y%m%d%H%M": rf"^\d\d{_MONTH}{_DAY}{_HOUR}[0-5]\d$",
+    "%d%m%Y%H": f"^{_DAY}{_MONTH}{_YEAR}{_HOUR}$",
+    "%m%d%Y%H": f"^{_MONTH}{_DAY}{_YEAR}{_HOUR}$",
+    "%Y%m%d%H%M%S%f": rf"^{_YEAR}{_MONTH}{_DAY}{_HOUR}[0-5]\d[0-5]\d+$",
+}
 WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 YEAR_LAST = rf"(?i)^{WEEKDAY}(?P<a>\d\d?)[-/. ]+(?P<b>\d\d?)[-/. ]+(?P<year>\d\d(?:\d\d)?)(?:\D|$)"
 # Written times are respelt, in this order, so that a few strptime formats read them all.
@@ -52,7 +64,11 @@ def parse_times(column: pa.ChunkedArray, form: FileFormat, where: str) -> pa.Chu
         return column.cast(TIME, safe=False)
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
         return _in_zone(column.cast(pa.timestamp("us"), safe=False), form.timezone)
-    if pa.types.is_integer(kind) and not form.time_format:
+    if (
+        pa.types.is_integer(kind)
+        and form.time_format in (None, EPOCH_FORMAT)
+        and not _digit_format(column, form, where)
+    ):
         times = _from_epoch(column.cast(pa.int64(), safe=False))
         if implausible(times) is None:
             return times
@@ -62,9 +78,11 @@ def parse_times(column: pa.ChunkedArray, form: FileFormat, where: str) -> pa.Chu
         column = pc.if_else(pc.less(pc.abs(column), 1e19), column, None).cast(pa.decimal128(38, 6), safe=False)
         column = pc.replace_substring_regex(column.cast(pa.string()), r"\.0+$", "")
     text = pa.chunked_array([as_text(column)], pa.string())
+    own_format = None if form.time_format == EPOCH_FORMAT else form.time_format or _digit_format(text, form, where)
+    form = form.model_copy(update={"time_format": own_format})
     times = pa.chunked_array([pa.nulls(len(column), TIME)])
     # Quickest first, each on what the others have left. The user's own format outranks them all.
-    for parse in (_from_writing, _from_digits) if form.time_format else (_from_iso, _from_digits, _from_writing):
+    for parse in (_from_writing, _from_digits) if own_format else (_from_iso, _from_digits, _from_writing):
         found = parse(text, form, where)
         times = pc.coalesce(found, times)
         settled = pc.and_(pc.greater_equal(found, EARLIEST), pc.less(found, LATEST)).fill_null(False)
@@ -83,9 +101,8 @@ def implausible(times: pa.ChunkedArray, latest: datetime = LATEST) -> pa.Chunked
     return pc.or_(pc.less(times, EARLIEST), pc.greater_equal(times, latest)).fill_null(False)
 
 
-def date_orders(table: pa.Table) -> dict[str, str]:
-    """Each order of day and month that one of the table's times proves, with that time."""
-    column = table[DATE_PART if DATE_PART in table.column_names else "ts"]
+def date_orders(column: pa.ChunkedArray) -> dict[str, str]:
+    """Each order of day and month that one of the times proves, with that time."""
     return {} if pa.types.is_primitive(column.type) else _proven_orders(*_year_last(as_text(column))[:3])
 
 
@@ -120,20 +137,30 @@ def _day_first(text: pa.ChunkedArray, form: FileFormat, where: str) -> bool:
     return "day_first" in orders
 
 
+def _digit_format(column: pa.ChunkedArray, form: FileFormat, where: str) -> str | None:
+    """The date that numbers spell, where they would also pass for seconds since 1970."""
+    spread = column.take(np.arange(0, len(column), len(column) // 1_000 + 1)).cast(pa.string())
+    digits = pc.utf8_lpad(matching(spread, r"^(\d{9,10}|\d{13}|\d{16}|\d{19})$").drop_null().unique(), 10, "0")
+    for time_format, pattern in SPELT_DATES.items() if len(digits) and not form.time_format else ():
+        if len(matching(digits, pattern).drop_null()) < 0.9 * len(digits):
+            continue
+        if time_format == DATE_AND_HOUR:
+            return time_format
+        # A few seconds of this year's may spell anything.
+        if len(digits) >= 4 or pc.min(digits).as_py() > str(int(time.time())):
+            raise InputError(
+                f"{where} holds {digits[0]}, which may count from 1970 or spell a date. Say which in the config: "
+                f"input: {{time_format: {EPOCH_FORMAT}}} or input: {{time_format: '{time_format}'}}"
+            )
+    return None
+
+
 def _from_iso(text: pa.ChunkedArray, form: FileFormat, where: str) -> pa.ChunkedArray:
-    """Arrow casts all of a chunk or none, so one bad value slows down only its own."""
-
-    def cast(kind: pa.DataType) -> pa.ChunkedArray:
-        chunks = []
-        for chunk in text.chunks:
-            try:
-                chunk[:1].cast(kind)  # Failing is slow, so fail early.
-                chunks.append(chunk.cast(kind))
-            except pa.ArrowInvalid:
-                chunks.append(pa.nulls(len(chunk), kind))
-        return pa.chunked_array(chunks, kind)
-
-    return pc.coalesce(cast(TIME), _in_zone(cast(pa.timestamp("us")), form.timezone))
+    """DuckDB's cast would also take `today`, or a zone's abbreviation."""
+    if (iso := matching(text, ISO)).null_count == len(iso):
+        return iso.cast(TIME)
+    with open_database(form.timezone, texts=pa.table({"text": iso})) as database:
+        return database.sql("SELECT try_cast(text AS TIMESTAMPTZ) FROM texts").to_arrow_table()[0].cast(TIME)
 
 
 def _from_digits(text: pa.ChunkedArray, form: FileFormat, where: str) -> pa.ChunkedArray:
@@ -156,7 +183,8 @@ def _from_writing(text: pa.ChunkedArray, form: FileFormat, where: str) -> pa.Chu
     attempts = ["try_strptime(respelt, $local)::TIMESTAMPTZ", "try_strptime(respelt, $zoned)"]
     if form.time_format:
         values["own"] = form.time_format
-        attempts.insert(0, "try_strptime(text, $own)::TIMESTAMPTZ")
+        values["short"] = rf"\d{{{len(LATEST.strftime(form.time_format)) - 1}}}"  # a number drops its leading zero
+        attempts.insert(0, "try_strptime(if(regexp_full_match(text, $short), '0' || text, text), $own)::TIMESTAMPTZ")
     with open_database(form.timezone, texts=pa.table({"text": distinct, "respelt": respelt})) as database:
         try:
             parsed = database.execute(f"SELECT coalesce({', '.join(attempts)}) FROM texts", values).to_arrow_table()[0]

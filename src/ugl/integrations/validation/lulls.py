@@ -16,6 +16,9 @@ LONGEST_HOLIDAY = 4
 # So many other lulls of a like length make it the log's habit.
 HABIT = 3
 SETTLED_DAYS = 14
+LONG_DAYS = 21
+SHORT_SEASON_DAYS = 10
+REAL_FALL = "events go on at a lower level, as when a course, a season or a launch ends"
 BRIEF = "too brief to tell from a closing day"
 
 
@@ -48,6 +51,7 @@ def find_lulls(
     working = [at for at in range(1, len(days) - 1) if days[at].weekday() not in resting]
     usual: list[int] = []
     runs = []
+    falls = []
     place = 0
     while place < len(working):
         level = _level(events[usual])
@@ -58,7 +62,11 @@ def find_lulls(
             while end < len(working) and events[working[end]] < floor:
                 end += 1
         run = working[place:end]
-        if run and not _is_new_level(np.median(events[run]) / level, len(run), len(usual), end == len(working)):
+        if run and _is_real_fall(events[run], users[run], level, _level(users[usual]), end == len(working)):
+            falls.append(Lull(days[run[0]], days[run[-1]], int(events[run].sum()), level, REAL_FALL))
+            # Its own days are then held against its own level, so that a gap in it still shows.
+            usual = sorted(run, key=lambda at: events[at])[len(run) // 2 :][:1] * 2
+        elif run and not _is_new_level(np.median(events[run]) / level, len(run), len(usual)):
             runs.append((run, level, _level(users[usual])))
             place = end
         else:
@@ -73,12 +81,23 @@ def find_lulls(
         if sum(len(other) >= len(run) / 2 for other, *_ in runs) > HABIT:
             explanation = explanation or "such lulls are usual in this log"
         lulls.append(Lull(days[run[0]], days[run[-1]], int(events[run].sum()), level, explanation))
-    return lulls
+    return lulls + falls
 
 
-def _is_new_level(share: float, days: int, days_before: int, to_the_end: bool) -> bool:
-    """A fall that outlasts the level before it, or never ends, is a launch wearing off, unless little is left."""
-    return (days_before < min(days, SETTLED_DAYS) and share > 0.02) or (to_the_end and share > 0.15)
+def _is_real_fall(events: np.ndarray, users: np.ndarray, level: float, usual_users: float, to_the_end: bool) -> bool:
+    """A course or a season has ended. A broken export is mended sooner, leaves less, or thins out everyone's events."""
+    share = np.median(events) / level
+    is_thinned = np.median(events) < 0.7 * np.median(users) * level / usual_users
+    if to_the_end and share > 0.15:
+        return True
+    if len(events) >= LONG_DAYS:
+        return bool(share > 0.005)
+    return bool(share > 0.06 and not is_thinned and (to_the_end or len(events) >= SHORT_SEASON_DAYS))
+
+
+def _is_new_level(share: float, days: int, days_before: int) -> bool:
+    """A fall that outlasts the level before it is a launch wearing off, unless little is left."""
+    return days_before < min(days, SETTLED_DAYS) and share > 0.02
 
 
 def _level(recent: np.ndarray) -> float:
