@@ -91,7 +91,13 @@ class InputConfig(FileFormat):
     max_bad_share: Share = 0.02
     """The share of a table's rows that may be set aside before reading stops."""
     _erased: frozenset[bytes] = PrivateAttr(frozenset())
+    _is_trained: bool = PrivateAttr(False)
     _unused: frozenset[str] = PrivateAttr(frozenset())
+
+    @property
+    def is_trained(self) -> bool:
+        """Whether the entries of `events` are a model's, and not the user's present ones."""
+        return self._is_trained
 
     @property
     def unused(self) -> frozenset[str]:
@@ -137,7 +143,9 @@ class InputConfig(FileFormat):
 
         entries = {name: (file := getattr(trained, name)) and entry(file) for name in ("labels", "items", "users")}
         inherited = dict(trained) | entries | {"events": tuple(map(entry, trained.events))}
-        return self.model_copy(update=inherited | given | {"columns": trained.columns | self.columns})
+        config = self.model_copy(update=inherited | given | {"columns": trained.columns | self.columns})
+        config._is_trained = "events" not in given
+        return config
 
     def with_properties(self, names: Iterable[str]) -> Self:
         return self.model_copy(update={"properties": tuple(names)})

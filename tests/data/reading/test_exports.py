@@ -290,3 +290,14 @@ def test_the_reference_exports():
     for folder in folders:
         [log] = [*folder.glob("events*"), *folder.glob("ratings*")]
         same(log, folder / "clean.csv", **settings.get(folder.name, {}))
+
+
+def test_new_files_are_read_as_a_models_were_or_refused(tmp_path):
+    files = [saved(tmp_path / f"{name}.csv", "user_id,ts\na,2026-03-02 09:00\n") for name in ("x", "y")]
+    tokyo = {"path": "old.csv", "timezone": "Asia/Tokyo"}
+    assert [ts.hour for ts in read_events(files, InputConfig().over(InputConfig(events=tokyo)))["ts"].to_pylist()] == [
+        0,
+        0,
+    ]
+    with pytest.raises(ugl.InputError, match="named like none of them"):
+        read_events(files, InputConfig().over(InputConfig(events=[tokyo, "other.csv"])))

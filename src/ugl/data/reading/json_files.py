@@ -64,7 +64,8 @@ def open_json(file: File, layout: Layout, encoding: str | None, is_document: boo
 
 def _checked(file: File, block: str) -> str:
     """DuckDB finds the keys by recursion, and would crash on endless nesting."""
-    marks = block.replace("\\\\", "").replace('\\"', "").encode().translate(None, NO_STRUCTURE).replace(b'""', b"")
+    unescaped = re.sub(r"\\.", "", block) if "\\" in block else block
+    marks = unescaped.encode().translate(None, NO_STRUCTURE).replace(b'""', b"")
     brackets = np.frombuffer(re.sub(rb'"[^"\n]*"', b"", marks), np.uint8)
     depth = np.cumsum(np.isin(brackets, list(b"{[")).astype(int) - np.isin(brackets, list(b"}]")))
     if (depth - np.minimum.accumulate(depth)).max(initial=0) > limits.JSON_DEPTH:

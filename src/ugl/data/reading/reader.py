@@ -22,6 +22,7 @@ from ugl.data.reading.formats import is_slow_to_open, open_file, open_frame
 from ugl.data.reading.interpret import interpret, is_empty, named
 from ugl.data.reading.times import AmbiguousDatesError, check_one_order, date_orders
 from ugl.runtime.redaction import redact
+from ugl.runtime.spelling import listing
 from ugl.schema.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -195,9 +196,16 @@ class Reader:
         if len(config.events) == len(each_source(self.source)) == 1:
             return config.events[0]
         entry = next((entry for entry in config.events if file and _covers(entry.path, file)), None)
-        if file and config.events and not entry:
-            log.warning("No entry of input.events matches %s, so it is read with the shared settings.", file.name)
-        return entry
+        if entry or not (config.events and config.is_trained):
+            return entry
+        if len({each.model_dump_json(exclude={"path"}) for each in config.events}) == 1:
+            return config.events[0]
+        if file:
+            raise InputError(
+                f"The model's files were each read in their own way, and {file.name} is named like none of them: "
+                f"{listing([each.path for each in config.events])}. Name it so, or give it an entry in input.events."
+            )
+        return None
 
     def _joined(self, tables: list[pa.Table]) -> pa.Table:
         for name in self.layout.optional if self.layout.keeps_others else ():
