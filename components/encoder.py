@@ -67,3 +67,15 @@ def judge(
 
             judge(work.data, work.config, Path(encoders.path), work.out)
             show_judgement(work.out, metrics)
+
+
+@component
+def top_items(dataset: Input[Dataset], ranker: Output[Model]) -> None:
+    """Fit the ranker behind `ugl recommend`, and measure it against the bestsellers."""
+    from ugl.components.stage import resumable
+
+    with resumable("Top items", dataset, ranker, for_new_encoder=True) as work:
+        if work.needed:
+            from ugl.steps.top_items import top_items
+
+            top_items(work.data, work.config, work.out)

@@ -19,6 +19,7 @@ def evaluate(
     encoders: Input[Model] | None = None,
     judgement: Input[Artifact] | None = None,
     control: Input[Model] | None = None,
+    ranker: Input[Model] | None = None,
     task: int = 0,
 ) -> None:
     """Measure a task's models on its test rows, and decide whether its scorer replaces the champion."""
@@ -32,7 +33,14 @@ def evaluate(
 
         fitted = [Path(models.path) for models in (blended, networks, control, trees) if models is not None]
         evaluate(
-            work.data, work.config, Path(validation.path), folder_of(encoders), folder_of(judgement), fitted, work.out
+            work.data,
+            work.config,
+            Path(validation.path),
+            folder_of(encoders),
+            folder_of(judgement),
+            fitted,
+            work.out,
+            folder_of(ranker),
         )
         show_evaluation(work.out, metrics, roc, report)
 
@@ -46,6 +54,7 @@ def register(
     mlflow_run: Output[Markdown],
     encoders: Input[Model] | None = None,
     earlier: Input[Artifact] | None = None,
+    ranker: Input[Model] | None = None,
     task: int = 0,
 ) -> None:
     """Record a task's run in MLflow and register its scorer; for the main task, also the new encoder."""
@@ -59,7 +68,14 @@ def register(
 
         scorer = Path(blended.path)
         register(
-            work.data, work.config, folder_of(encoders), scorer, Path(evaluation.path), folder_of(earlier), work.out
+            work.data,
+            work.config,
+            folder_of(encoders),
+            scorer,
+            Path(evaluation.path),
+            folder_of(earlier),
+            work.out,
+            folder_of(ranker),
         )
         show_registration(work.out, work.data.task.name, mlflow_run)
 
@@ -92,7 +108,7 @@ def refresh(
     config: str = "default",
     run: str = "",
 ) -> None:
-    """Serve new features and vectors from the champion, and measure drift against its training data.
+    """Serve new features and vectors from the champion, and each task's scores; measure drift and quality.
 
     Args:
         run: Differs for every run, so that no cache key can match an earlier run's.

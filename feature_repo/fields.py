@@ -14,6 +14,11 @@ FIELDS: dict[str, tuple[pa.DataType, str]] = {
     "embedding": (VECTOR, "The user's vector. Null for times before the encoder's training cutoff"),
     **PROFILE_FIELDS,
 }
+SCORE_FIELDS: dict[str, tuple[pa.DataType, str]] = {
+    "as_of": FIELDS["as_of"],
+    "scorer_version": (pa.int64(), "The version of the task's scorer in MLflow"),
+    "score": (pa.float64(), "A probability, or an amount. Null for a user outside the task's population"),
+}
 # Marks an object as ugl's.
 FORMAT_TAG = "ugl_format"
 FORMAT_VERSION = 1

@@ -101,6 +101,7 @@ class _Wiring:
     # Optional inputs by name, which stay empty in a graph without the stage that makes them.
     encoders: dict[str, dsl.Artifact] = field(default_factory=dict)
     judgement: dict[str, dsl.Artifact] = field(default_factory=dict)
+    ranker: dict[str, dsl.Artifact] = field(default_factory=dict)
     snapshot: dict[str, dsl.Artifact] = field(default_factory=dict)
     registered: dict[str, dsl.Artifact] = field(default_factory=dict)
 
@@ -110,6 +111,7 @@ class _Wiring:
     def add_encoder(self) -> None:
         """KFP has no lists of artifacts outside its loops, so each probe passes the leader so far to the next."""
         self.snapshot["snapshot"] = self.step("Lifecycle features", data.features).output
+        self.ranker["ranker"] = self.step("Top items", encoding.top_items).output
         leader: dict[str, dsl.Artifact] = {}
         for name in [name for name in self.settings.candidates if name != SCRATCH] or [SCRATCH]:
             pretrained = self.step(f"Pretrain {name}", encoding.pretrain, trains=True, candidate=name).output
@@ -135,7 +137,7 @@ class _Wiring:
             control = step("Control", fitting.finetune, trains=True, matrix=matrix, control=True, **self.encoders)
             fitted["control"] = control.output
         blended = step("Scorer", fitting.scorer, matrix=matrix, **fitted, **self.encoders).output
-        scored = {"blended": blended, **self.encoders}
+        scored = {"blended": blended, **self.encoders, **({} if position else self.ranker)}
         validation = self.validated.outputs["validation"]
         evaluated = step("Evaluate", release.evaluate, validation=validation, **fitted, **scored, **self.judgement)
         evaluation = evaluated.outputs["evaluation"]

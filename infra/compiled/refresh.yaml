@@ -66,10 +66,10 @@ deploymentSpec:
           \    events: list[str] = [],  # noqa: B006 (KFP reads defaults from the\
           \ signature)\n    as_of: str = \"\",\n    config: str = \"default\",\n \
           \   run: str = \"\",\n) -> None:\n    \"\"\"Serve new features and vectors\
-          \ from the champion, and measure drift against its training data.\n\n  \
-          \  Args:\n        run: Differs for every run, so that no cache key can match\
-          \ an earlier run's.\n    \"\"\"\n    from pathlib import Path\n\n    from\
-          \ ugl.components.parameters import resolve_config\n    from ugl.components.stage\
+          \ from the champion, and each task's scores; measure drift and quality.\n\
+          \n    Args:\n        run: Differs for every run, so that no cache key can\
+          \ match an earlier run's.\n    \"\"\"\n    from pathlib import Path\n\n\
+          \    from ugl.components.parameters import resolve_config\n    from ugl.components.stage\
           \ import stage\n    from ugl.components.views import show_refresh\n\n  \
           \  with stage(\"Refresh\"):\n        from ugl.steps.refresh import refresh\n\
           \n        refresh(events, as_of or None, resolve_config(config), Path(refreshed.path))\n\

@@ -86,6 +86,11 @@ components:
           artifactType:
             schemaTitle: system.Model
             schemaVersion: 0.0.1
+        ranker:
+          artifactType:
+            schemaTitle: system.Model
+            schemaVersion: 0.0.1
+          isOptional: true
         trees:
           artifactType:
             schemaTitle: system.Model
@@ -390,6 +395,11 @@ components:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
+        ranker:
+          artifactType:
+            schemaTitle: system.Model
+            schemaVersion: 0.0.1
+          isOptional: true
       parameters:
         task:
           defaultValue: 0.0
@@ -443,6 +453,20 @@ components:
     outputDefinitions:
       artifacts:
         blended:
+          artifactType:
+            schemaTitle: system.Model
+            schemaVersion: 0.0.1
+  comp-top-items:
+    executorLabel: exec-top-items
+    inputDefinitions:
+      artifacts:
+        dataset:
+          artifactType:
+            schemaTitle: system.Dataset
+            schemaVersion: 0.0.1
+    outputDefinitions:
+      artifacts:
+        ranker:
           artifactType:
             schemaTitle: system.Model
             schemaVersion: 0.0.1
@@ -561,17 +585,19 @@ deploymentSpec:
           \    evaluation: Output[Artifact],\n    metrics: Output[Metrics],\n    roc:\
           \ Output[ClassificationMetrics],\n    report: Output[HTML],\n    encoders:\
           \ Input[Model] | None = None,\n    judgement: Input[Artifact] | None = None,\n\
-          \    control: Input[Model] | None = None,\n    task: int = 0,\n) -> None:\n\
-          \    \"\"\"Measure a task's models on its test rows, and decide whether\
-          \ its scorer replaces the champion.\"\"\"\n    from pathlib import Path\n\
-          \n    from ugl.components.stage import folder_of, repeated\n    from ugl.components.views\
-          \ import show_evaluation\n\n    with repeated(\"Evaluate\", dataset, evaluation,\
-          \ task) as work:\n        from ugl.steps.evaluate import evaluate\n\n  \
-          \      fitted = [Path(models.path) for models in (blended, networks, control,\
-          \ trees) if models is not None]\n        evaluate(\n            work.data,\
-          \ work.config, Path(validation.path), folder_of(encoders), folder_of(judgement),\
-          \ fitted, work.out\n        )\n        show_evaluation(work.out, metrics,\
-          \ roc, report)\n\n"
+          \    control: Input[Model] | None = None,\n    ranker: Input[Model] | None\
+          \ = None,\n    task: int = 0,\n) -> None:\n    \"\"\"Measure a task's models\
+          \ on its test rows, and decide whether its scorer replaces the champion.\"\
+          \"\"\n    from pathlib import Path\n\n    from ugl.components.stage import\
+          \ folder_of, repeated\n    from ugl.components.views import show_evaluation\n\
+          \n    with repeated(\"Evaluate\", dataset, evaluation, task) as work:\n\
+          \        from ugl.steps.evaluate import evaluate\n\n        fitted = [Path(models.path)\
+          \ for models in (blended, networks, control, trees) if models is not None]\n\
+          \        evaluate(\n            work.data,\n            work.config,\n \
+          \           Path(validation.path),\n            folder_of(encoders),\n \
+          \           folder_of(judgement),\n            fitted,\n            work.out,\n\
+          \            folder_of(ranker),\n        )\n        show_evaluation(work.out,\
+          \ metrics, roc, report)\n\n"
         image: ugl:0.2.0
         resources:
           cpuRequest: 2.0
@@ -946,16 +972,18 @@ deploymentSpec:
           \ *\n\ndef register(\n    dataset: Input[Dataset],\n    blended: Input[Model],\n\
           \    evaluation: Input[Artifact],\n    registration: Output[Artifact],\n\
           \    mlflow_run: Output[Markdown],\n    encoders: Input[Model] | None =\
-          \ None,\n    earlier: Input[Artifact] | None = None,\n    task: int = 0,\n\
-          ) -> None:\n    \"\"\"Record a task's run in MLflow and register its scorer;\
-          \ for the main task, also the new encoder.\"\"\"\n    from pathlib import\
-          \ Path\n\n    from ugl.components.stage import folder_of, repeated\n   \
-          \ from ugl.components.views import show_registration\n\n    with repeated(\"\
-          Register\", dataset, registration, task) as work:\n        from ugl.steps.register\
-          \ import register\n\n        scorer = Path(blended.path)\n        register(\n\
-          \            work.data, work.config, folder_of(encoders), scorer, Path(evaluation.path),\
-          \ folder_of(earlier), work.out\n        )\n        show_registration(work.out,\
-          \ work.data.task.name, mlflow_run)\n\n"
+          \ None,\n    earlier: Input[Artifact] | None = None,\n    ranker: Input[Model]\
+          \ | None = None,\n    task: int = 0,\n) -> None:\n    \"\"\"Record a task's\
+          \ run in MLflow and register its scorer; for the main task, also the new\
+          \ encoder.\"\"\"\n    from pathlib import Path\n\n    from ugl.components.stage\
+          \ import folder_of, repeated\n    from ugl.components.views import show_registration\n\
+          \n    with repeated(\"Register\", dataset, registration, task) as work:\n\
+          \        from ugl.steps.register import register\n\n        scorer = Path(blended.path)\n\
+          \        register(\n            work.data,\n            work.config,\n \
+          \           folder_of(encoders),\n            scorer,\n            Path(evaluation.path),\n\
+          \            folder_of(earlier),\n            work.out,\n            folder_of(ranker),\n\
+          \        )\n        show_registration(work.out, work.data.task.name, mlflow_run)\n\
+          \n"
         image: ugl:0.2.0
         resources:
           cpuRequest: 2.0
@@ -994,6 +1022,41 @@ deploymentSpec:
           \          from ugl.steps.scorer import scorer\n\n            fitted = [Path(trees.path),\
           \ Path(networks.path)]\n            scorer(work.data, work.config, Path(matrix.path),\
           \ folder_of(encoders), fitted, folder_of(control), work.out)\n\n"
+        image: ugl:0.2.0
+        resources:
+          cpuRequest: 2.0
+          memoryLimit: 8.589934592
+          memoryRequest: 8.589934592
+          resourceCpuRequest: '2'
+          resourceMemoryLimit: 8Gi
+          resourceMemoryRequest: 8Gi
+    exec-top-items:
+      container:
+        args:
+        - --executor_input
+        - '{{$}}'
+        - --function_to_execute
+        - top_items
+        - --disable_artifact_previews
+        command:
+        - sh
+        - -ec
+        - 'program_path=$(mktemp -d)
+
+
+          printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+          '
+        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
+          \ *\n\ndef top_items(dataset: Input[Dataset], ranker: Output[Model]) ->\
+          \ None:\n    \"\"\"Fit the ranker behind `ugl recommend`, and measure it\
+          \ against the bestsellers.\"\"\"\n    from ugl.components.stage import resumable\n\
+          \n    with resumable(\"Top items\", dataset, ranker, for_new_encoder=True)\
+          \ as work:\n        if work.needed:\n            from ugl.steps.top_items\
+          \ import top_items\n\n            top_items(work.data, work.config, work.out)\n\
+          \n"
         image: ugl:0.2.0
         resources:
           cpuRequest: 2.0
@@ -1125,6 +1188,7 @@ root:
         - ingest
         - judge
         - scorer
+        - top-items
         - validate
         inputs:
           artifacts:
@@ -1152,6 +1216,10 @@ root:
               taskOutputArtifact:
                 outputArtifactKey: models
                 producerTask: finetune
+            ranker:
+              taskOutputArtifact:
+                outputArtifactKey: ranker
+                producerTask: top-items
             trees:
               taskOutputArtifact:
                 outputArtifactKey: models
@@ -1449,6 +1517,7 @@ root:
         - evaluate
         - ingest
         - scorer
+        - top-items
         - validate
         inputs:
           artifacts:
@@ -1468,6 +1537,10 @@ root:
               taskOutputArtifact:
                 outputArtifactKey: evaluation
                 producerTask: evaluate
+            ranker:
+              taskOutputArtifact:
+                outputArtifactKey: ranker
+                producerTask: top-items
           parameters:
             task:
               runtimeValue:
@@ -1528,6 +1601,26 @@ root:
           maxRetryCount: 1
         taskInfo:
           name: Scorer
+      top-items:
+        cachingOptions: {}
+        componentRef:
+          name: comp-top-items
+        dependentTasks:
+        - ingest
+        - validate
+        inputs:
+          artifacts:
+            dataset:
+              taskOutputArtifact:
+                outputArtifactKey: dataset
+                producerTask: ingest
+        retryPolicy:
+          backoffDuration: 30s
+          backoffFactor: 2.0
+          backoffMaxDuration: 3600s
+          maxRetryCount: 1
+        taskInfo:
+          name: Top items
       validate:
         cachingOptions: {}
         componentRef:
@@ -2298,6 +2391,59 @@ platforms:
               runtimeValue:
                 constant: ugl-secrets
         exec-scorer:
+          configMapAsEnv:
+          - configMapName: ugl-settings
+            configMapNameParameter:
+              runtimeValue:
+                constant: ugl-settings
+            keyToEnv:
+            - configMapKey: MLFLOW_TRACKING_URI
+              envVar: MLFLOW_TRACKING_URI
+            - configMapKey: FEAST_FS_YAML_FILE_PATH
+              envVar: FEAST_FS_YAML_FILE_PATH
+            - configMapKey: UGL_STORAGE
+              envVar: UGL_STORAGE
+            - configMapKey: UGL_MLFLOW_UI_URL
+              envVar: UGL_MLFLOW_UI_URL
+            - configMapKey: UGL_RAY_ADDRESS
+              envVar: UGL_RAY_ADDRESS
+            - configMapKey: UGL_RAY_STORAGE
+              envVar: UGL_RAY_STORAGE
+            - configMapKey: UGL_RAY_TRAINERS
+              envVar: UGL_RAY_TRAINERS
+            - configMapKey: AWS_ENDPOINT_URL
+              envVar: AWS_ENDPOINT_URL
+            - configMapKey: AWS_REGION
+              envVar: AWS_REGION
+            optional: true
+          configMapAsVolume:
+          - configMapName: ugl-settings
+            configMapNameParameter:
+              runtimeValue:
+                constant: ugl-settings
+            mountPath: /etc/ugl
+            optional: true
+          podMetadata:
+            labels:
+              app.kubernetes.io/name: ugl-step
+          secretAsEnv:
+          - keyToEnv:
+            - envVar: AWS_ACCESS_KEY_ID
+              secretKey: AWS_ACCESS_KEY_ID
+            - envVar: AWS_SECRET_ACCESS_KEY
+              secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: POSTGRES_PASSWORD
+              secretKey: POSTGRES_PASSWORD
+            - envVar: RAY_AUTH_TOKEN
+              secretKey: RAY_AUTH_TOKEN
+            - envVar: REDIS_PASSWORD
+              secretKey: REDIS_PASSWORD
+            optional: true
+            secretName: ugl-secrets
+            secretNameParameter:
+              runtimeValue:
+                constant: ugl-secrets
+        exec-top-items:
           configMapAsEnv:
           - configMapName: ugl-settings
             configMapNameParameter:

@@ -40,6 +40,9 @@ _EXPORTS = {
     "pretrain": "ugl.api.pretraining",
     "embed": "ugl.api.models",
     "predict": "ugl.api.models",
+    "recommend": "ugl.api.answers",
+    "similar": "ugl.api.answers",
+    "evaluate": "ugl.api.answers",
     "ui": "ugl.api.models",
 }
 __all__ = list(_EXPORTS)

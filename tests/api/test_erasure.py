@@ -1,5 +1,6 @@
 """One command leaves no trace of a user, and nothing later brings them back."""
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 from logs import START, command, play_log, saved
@@ -16,6 +17,8 @@ SECRET, EMAIL = "secret-user", "secret@example.test"
 LOG = play_log(users=300, days=70)
 LOG = LOG.replace({LOG.user_id.mode()[0]: SECRET})
 USERS = pd.DataFrame({"user_id": LOG.user_id.unique()})
+SPEND = 98765.25
+USERS = USERS.assign(spend=np.where(USERS.user_id == SECRET, SPEND, USERS.index))
 USERS = USERS.assign(country=USERS.index % 3, email=(USERS.user_id + "@x.test").mask(USERS.user_id == SECRET, EMAIL))
 CONFIG = smoke(candidates=["history-summary"], scorer={"members": ["trees"]})
 
@@ -34,11 +37,14 @@ def test_nothing_in_the_home_names_an_erased_user_then_or_later(home, tmp_path):
     before = ugl.predict(log, rows)
 
     assert ugl.erase(SECRET) == {SECRET: True}
-    assert files_with(home, SECRET, EMAIL) == [] and not holds_secret() and first.report.exists()
+    assert files_with(home, SECRET, EMAIL, str(SPEND)) == [] and not holds_secret() and first.report.exists()
     assert ugl.predict(log, rows) == before
 
     ugl.run(log, users=USERS, config=CONFIG)
     ugl.refresh(pd.read_csv(log, dtype=str))
+    for everyone in (ugl.embed, ugl.predict, ugl.recommend, ugl.tokens):
+        assert SECRET not in everyone(log)["user_id"].to_pylist()
+    log.write_text(log.read_text() + f"x,{SECRET},login,g1,2026-03-01\n{SECRET};login;g1;2026-03-01\n")
     assert command("validate", "--events", log).code == command("tokens", "--events", log).code == 0
     assert files_with(home, SECRET, EMAIL) == [] and ugl.lookup(SECRET)[0]["status"] == "missing"
 

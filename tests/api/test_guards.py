@@ -219,7 +219,7 @@ def test_mlflow_tells_what_a_run_read_and_when_each_version_served(nine_weeks, t
     client = Registry().store.client
     first, second = (client.get_model_version("ugl-scorer", number) for number in "12")
     assert (first.tags["ugl.status"], second.tags["ugl.status"]) == ("served", "withdrawn")
-    assert re.search("withdrawn by `ugl rollback`.*served by `ugl promote`.*Test AUC 0", second.description, re.DOTALL)
+    assert re.search("withdrawn by `ugl rollback`.*served by `ugl promote`.*test AUC 0", second.description, re.DOTALL)
     assert "probe AUC" in client.get_model_version("ugl-encoder", "1").description
     logged = client.get_run(second.run_id)
     assert logged.info.run_name.startswith("default v2, as of ")

@@ -116,6 +116,7 @@ def test_stale_popularity_and_a_missing_history_are_refused(news):
     own = log.filter(pc.field("user_id") == "7").sort_by("ts")
     for given, day, cause in (
         (own, 83, "what is popular"),
+        (pa.concat_tables([log, events(7, [81, 82.5], item=0)]), 83, "what is popular"),
         (own[:0], 80, "lacks the history"),
         (own[-1:], 80, "lacks the"),
     ):

@@ -32,7 +32,10 @@ def auc_of(stages):
 
 
 def cut(times, period, zone="UTC"):
-    return times.dt.tz_convert(zone).dt.floor(period).dt.tz_convert("UTC")
+    local = times.dt.tz_convert(zone)
+    if period == "month":
+        return local.dt.tz_localize(None).dt.to_period("M").dt.start_time.dt.tz_localize(zone).dt.tz_convert("UTC")
+    return local.dt.floor(period).dt.tz_convert("UTC")
 
 
 def shown_and_liked():
@@ -51,6 +54,9 @@ def shown_and_liked():
         ("h", "Asia/Kolkata", False),
         ("s", "UTC", False),
         ("D", "UTC", True),
+        ("6h", "UTC", True),
+        ("5min", "UTC", True),
+        ("month", "Europe/Berlin", True),
     ],
 )
 def test_an_event_counts_from_the_end_of_its_period(tmp_path, period, zone, only_likes):
@@ -110,8 +116,29 @@ def test_dated_attributes_are_joined_as_of_their_time(tmp_path, key, delay, leas
 
 
 def test_a_dated_row_holds_from_its_time_and_groups_no_item_before_it():
-    days = ["1970-01-01", "2026-01-10", "2026-01-20"]
+    days = ["1970-01-01 00:00", "2026-01-10 00:00", "2026-01-20 00:00"]
     items = read_attributes(pd.DataFrame({"item_id": ["a", "a", "b"], "ts": days, "genre": list("xyz")}), "item_id")
     rows = read_rows(pd.DataFrame({"user_id": "u", "item_id": list("aabc"), "ts": ["2026-01-09", *[days[1]] * 3]}))
     assert attributes_of(items, "item_id", rows)["genre"].to_pylist() == ["x", "y", None, None]
     assert as_first_used(items, [rows]).to_pylist() == [{"item_id": "a", "genre": "x"}]
+
+
+def test_a_row_that_is_dated_by_day_holds_from_that_days_end():
+    items = read_attributes(
+        pd.DataFrame({"item_id": "a", "ts": ["2026-01-10", "2026-01-11"], "views": [1, 2]}), "item_id"
+    )
+    times = ["2026-01-10 23:59", "2026-01-11 00:00", "2026-01-12 00:00"]
+    rows = read_rows(pd.DataFrame({"user_id": "u", "item_id": "a", "ts": times}))
+    assert attributes_of(items, "item_id", rows)["views"].to_pylist() == [None, 1, 2]
+    assert len(as_first_used(items, [rows])) == 1
+
+
+def test_totals_of_the_labels_are_left_out_and_an_honest_trait_is_not(tmp_path):
+    rng = np.random.default_rng(0)
+    labels = LOG.sample(6000, random_state=0)[["user_id", "ts"]].assign(item_id=rng.integers(600, size=6000))
+    keen = labels.user_id.str[1:].astype(int) % 5
+    labels = labels.assign(label=rng.random(6000) < 0.1 + 0.08 * keen, keen=keen)
+    users = labels.groupby("user_id").agg(clicks=("label", "sum"), keen=("keen", "first")).reset_index()
+    items = labels.groupby("item_id").agg(ctr=("label", "mean")).reset_index()
+    stages = run(tmp_path, LOG, labels.drop(columns="keen"), items, users)
+    assert {extra.name for extra in stages.scorer.spec.extras} == {"item_id", "keen"}

@@ -98,7 +98,7 @@ def test_events_at_or_after_a_time_change_nothing_as_of_it(run, quantile):
     for other in (rewritten_from(run.events, moment), run.events.filter(pc.field("ts") < moment)):
         np.testing.assert_array_equal(run.scorer.score(other, rows), run.scorer.score(run.events, rows))
         assert encoder.embed(other, moment) == encoder.embed(run.events, moment)
-        assert run.scorer.explain(other, rows) == run.scorer.explain(run.events, rows)
+        assert run.scorer.answer(other, rows, explain=True) == run.scorer.answer(run.events, rows, explain=True)
 
 
 def test_a_user_scored_alone_gets_the_score_of_the_whole_batch(run):

@@ -7,6 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ugl.config.loading import ConfigSource, load_config
+from ugl.data.resolution import log_end
+from ugl.data.span import default_as_of
 from ugl.data.stored import stored_schema
 from ugl.data.tables import TableSource, open_log, parse_time, read_attributes, read_rows
 from ugl.encoding.bundle import BundleInfo
@@ -49,7 +51,7 @@ def embed(
 
 def predict(
     events: TableSource,
-    rows: TableSource,
+    rows: TableSource | None = None,
     *,
     items: TableSource | None = None,
     users: TableSource | None = None,
@@ -60,8 +62,8 @@ def predict(
 ) -> pa.Table:
     """`rows` in their order with a `score`, each from the events before its own time.
 
-    `explain` adds `kept_behaviours`, what ADFM read for the row. The scorer is the task's champion unless
-    `version` names another. With no `task`, it is `default` or the only one.
+    Without `rows`, the task's whole population as of the log's end. `explain` adds `reasons`. The scorer is the
+    task's champion unless `version` names another. With no `task`, it is `default` or the only one.
     """
     registry = Registry()
     bundle = registry.bundle(registry.scorer(task), version)
@@ -70,25 +72,32 @@ def predict(
     reading = trained_reading([bundle], settings.input)
     serving = settings.serving.over(info.config.serving)
     spec = FeatureSpec.read(bundle)
-    table = read_rows(rows, reading, [each.name for each in spec.extras if each.table == "labels" and each.values])
+    table = None if rows is None else read_rows(rows, reading, spec.text_of("labels"))
     item_table = (
         None if items is None else read_attributes(items, "item_id", reading, stored_schema(bundle / "items.parquet"))
     )
     user_table = None if users is None else read_attributes(users, "user_id", reading, spec.schema_of("users"))
     with open_log(events, reading) as log:
         check_log(log, Vocabulary.read(bundle), info.resolution, spec.properties)
-        check_rows(log, table, parse_time(reading.as_of, reading) if reading.as_of else None)
+        whole_until = parse_time(settings.input.as_of, reading) if settings.input.as_of else None
+        if table is not None:
+            check_rows(log, table, whole_until)
         from ugl.scoring.coverage import check_coverage
+        from ugl.scoring.everyone import everyone
         from ugl.scoring.scorer import Scorer
 
         scorer = Scorer.load(bundle)
+        if table is None:
+            as_of = whole_until or log_end(default_as_of(log), info.resolution)
+            table = pa.concat_tables(everyone(scorer, log, as_of))
+            logger.info("As of %s, the task's population has %s rows.", f"{as_of:%F %T} UTC", f"{len(table):,}")
         check_coverage(scorer, log, table, serving)
         if seen := pc.less(table["ts"], scorer.info.cutoff).to_numpy().sum():
             notice = "%d rows lie before the model's training cutoff, %s: their scores are no test of it."
             logger.info(notice, seen, scorer.info.cutoff.isoformat(timespec="seconds"))
-        explanation = {"kept_behaviours": scorer.explain(log, table)} if explain else {}
-        scores = pa.array(scorer.score(log, table, item_table, user_table, serving))
-    for name, column in {"score": scores, **explanation}.items():
+        answers = scorer.answer(log, table, item_table, user_table, serving, explain=explain)
+    table = table.drop_columns("ts") if rows is None else table
+    for name, column in zip(answers.column_names, answers.columns, strict=True):
         table = _make_room(table, name).append_column(name, column)
     return table
 

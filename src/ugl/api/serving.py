@@ -25,7 +25,7 @@ def lookup(users: Users, version: int | None = None) -> list[dict[str, Any]]:
     """Each user's status (`fresh`, `stale` or `missing`), vector and features, from the champion or a pinned one."""
     from ugl.integrations.feast.reads import look_up
 
-    return look_up(_as_text(users), version)
+    return look_up(user_ids(users), version)
 
 
 def history(
@@ -85,8 +85,8 @@ def erase(users: Users) -> dict[str, bool]:
     from ugl.pipelines.runs import erasing_runs
 
     require_home()
-    if not (ids := _as_text(users)):
-        raise InputError("Name at least one user to erase.")
+    if not (ids := user_ids(users)) or not all(map(str.strip, ids)):
+        raise InputError("Name at least one user to erase, and no blank one.")
     with erasing_runs(), publishing() as publisher:
         found = publisher.erase(ids)
         keep_in_home(erased := publisher.snapshots.erased())
@@ -95,7 +95,7 @@ def erase(users: Users) -> dict[str, bool]:
 
 
 def listed_users(table: "TableSource") -> list[str]:
-    """The users in a table to erase, by the column that training used."""
+    """The users in a table, by the column that training used."""
     from ugl.data.tables import read_user_ids
     from ugl.integrations.trained_input import trained_input
 
@@ -103,7 +103,7 @@ def listed_users(table: "TableSource") -> list[str]:
     return read_user_ids(table, trained_input())
 
 
-def _as_text(users: Users) -> list[str]:
+def user_ids(users: Users) -> list[str]:
     given = list(users) if isinstance(users, Iterable) and not isinstance(users, str) else [users]
     # An Arrow column yields scalars.
     ids = [user.as_py() if hasattr(user, "as_py") else user for user in given]

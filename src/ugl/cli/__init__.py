@@ -8,7 +8,7 @@ import signal
 import sys
 
 import ugl
-from ugl.cli import data, models, pipeline, serving
+from ugl.cli import answers, data, models, pipeline, serving
 from ugl.runtime.collector import collect_less
 from ugl.runtime.redaction import redact
 from ugl.schema.errors import UglError
@@ -17,7 +17,7 @@ from ugl.schema.errors import UglError
 def main(argv: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="ugl", description=ugl.__doc__)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for group in (pipeline, data, models, serving):
+    for group in (pipeline, data, models, answers, serving):
         group.add_commands(commands)
     arguments = parser.parse_args(argv)
     collect_less()

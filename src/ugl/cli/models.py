@@ -13,10 +13,12 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
     embed.set_defaults(handler=_embed)
 
     predict = _add_model_command(commands, "predict", "score rows, each from the events before its own time")
-    predict.add_argument("--rows", required=True, metavar="FILE", help="user_id, ts and, for item tasks, item_id")
+    predict.add_argument(
+        "--rows", metavar="FILE", help="user_id, ts and any item_id (default: everyone, as of the log's end)"
+    )
     predict.add_argument("--items", metavar="FILE", help="item attributes (default: those seen in training)")
     predict.add_argument("--users", metavar="FILE", help="user attributes (default: those seen in training)")
-    predict.add_argument("--explain", action="store_true", help="add the behaviours that ADFM kept for each row")
+    predict.add_argument("--explain", action="store_true", help="add each row's top reasons")
     add_task(predict, "the task whose scorer answers (default: `default`, or the only one)")
     predict.set_defaults(handler=_predict)
 

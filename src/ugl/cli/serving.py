@@ -62,6 +62,15 @@ def _shown(value: object) -> str:
         return value.isoformat().replace("+00:00", "Z")
     if isinstance(value, list):
         return f"[{', '.join(map(_shown, value))}]"
+    if isinstance(value, dict):
+        scored = {task: each for task, each in value.items() if each["status"] != "missing"}
+        return (
+            "; ".join(
+                f"{task} {each['score']:.5g} (version {each['scorer_version']}, as of {_shown(each['as_of'])})"
+                for task, each in scored.items()
+            )
+            or "none"
+        )
     if isinstance(value, float):
         return f"{value:.5g}"
     return text if (text := str(value)).isprintable() else repr(text)

@@ -26,7 +26,11 @@ def status_summary(status: "Status") -> str:
         return "No model is registered. Train one with `ugl run`, or set UGL_HOME or MLFLOW_TRACKING_URI."
     rows = [("", "champion", "since (UTC)", "AUC", "on encoder", "versions"), _standing("encoder", status.encoder)]
     rows += [_standing(f"task {name}", task) for name, task in status.tasks.items()]
-    lines = [*_table(rows), "", "The encoder's AUC is that of frozen probes, and a task's that of its test rows."]
+    lines = [
+        *_table(rows),
+        "",
+        "The encoder's AUC is that of frozen probes, and a task's that of its test rows; for an amount, its Gini.",
+    ]
     if not (features := status.features):
         return "\n".join([*lines, "Feast serves nothing yet."])
     lines.append(
@@ -39,16 +43,17 @@ def status_summary(status: "Status") -> str:
 
 
 def _models(task: "TaskResult", winner: str) -> list[str]:
-    rows: list[tuple[str, ...]] = [(f"task {task.task}", "valid AUC", "test AUC", "per-user AUC", "log loss", "")]
+    is_amount = task.scorer.valid_gini is not None
+    rows: list[tuple[str, ...]] = [(f"task {task.task}", *task.scorer.figures(is_amount), "")]
     others = sorted(task.models, key=lambda model: model.role == "ablation")
     for model in (*task.candidates, *others, task.scorer):
-        figures = (model.valid_auc, model.test_auc, model.test_user_auc, model.test_log_loss)
+        figures = model.figures(is_amount).values()
         if model.failure:
             remark = f"failed: {model.failure}"
         elif model.name == winner:
             remark = "the encoder"
         else:
-            remark = "lost on frozen probes" if model.valid_auc is None else ""
+            remark = "" if model.is_fitted else "lost on frozen probes"
         rows.append((model.name, *map(_cell, figures), remark))
     return _table(rows)
 
@@ -57,7 +62,7 @@ def _standing(title: str, model: "ModelStatus") -> tuple[str, ...]:
     served = model.served
     numbers = [str(version.version) for version in model.versions]
     listed = ", ".join(["...", *numbers[-LISTED_VERSIONS:]] if len(numbers) > LISTED_VERSIONS else numbers)
-    cells = (model.champion, model.since, served and served.auc, served and served.encoder_version)
+    cells = (model.champion, model.since, served and (served.auc or served.gini), served and served.encoder_version)
     return title, *map(_cell, cells), listed
 
 

@@ -52,6 +52,8 @@ class FileFormat(Settings):
     """By default a comma, semicolon, tab, bar or `::`, whichever gives the header."""
     quoting: bool | None = None
     """False if a quote is a character like any other."""
+    guests: tuple[Annotated[str, BeforeValidator(_as_text)], ...] | None = None
+    """The events' user IDs that stand for nobody. By default a word such as `NA` or 0, if it is all over the log."""
     timezone: Annotated[str, AfterValidator(_known_zone)] | None = None
     """The zone of times that name none. UTC by default."""
     date_order: Literal["day_first", "month_first"] | None = None
@@ -154,19 +156,27 @@ class InputConfig(FileFormat):
 class LogTask(Settings):
     """A task whose labels come from the log."""
 
-    kind: Literal["churn", "conversion", "category", "sampled_clicks"]
+    kind: Literal["churn", "conversion", "category", "sampled_clicks", "amount"]
     horizon_days: Horizon | None = None
     """The length of the outcome window. By default 14 days, or less on a short log."""
     action: str | None = None
     """The action that counts as a conversion or a click; for churn and category, the only one that counts."""
     item: str | None = None
     """Count this item's events alone."""
+    property: str | None = None
+    """The event property whose sum is the amount. Without one, the amount is the number of events."""
+
+    @model_validator(mode="after")
+    def _only_amounts_are_summed(self) -> Self:
+        if self.property and self.kind != "amount":
+            raise ValueError("`property` is summed, so it needs `kind: amount`")
+        return self
 
 
 class _ScoredTask(LogTask):
-    """With a label table, only `horizon_days` (the labels' window) and `negatives` apply."""
+    """With a label table, only `horizon_days` (the labels' window), `negatives` and `kind: amount` apply."""
 
-    kind: Literal["churn", "conversion", "sampled_clicks"] = "churn"
+    kind: Literal["churn", "conversion", "sampled_clicks", "amount"] = "churn"
     negatives: int = Field(default=4, ge=1, le=100)
     """Negatives drawn for each click, when there are no impressions."""
     max_rows: PositiveInt = 200_000
@@ -192,8 +202,8 @@ class TaskConfig(_ScoredTask):
 
     @model_validator(mode="after")
     def _side_tasks_are_about_users(self) -> Self:
-        if any(task.kind == "sampled_clicks" for task in self.side_tasks):
-            raise ValueError("a side task is churn, conversion or category; sampled_clicks can only be the main task")
+        if any(task.kind in ("sampled_clicks", "amount") for task in self.side_tasks):
+            raise ValueError("a side task is churn, conversion or category; other kinds belong in `tasks`")
         return self
 
 

@@ -12,6 +12,7 @@ from ugl.data.segments import search_segments
 from ugl.data.shards.shard import decoded
 from ugl.schema.errors import InputError
 from ugl.schema.tables import TIME
+from ugl.schema.time import DAY, SECOND
 
 ALWAYS = pa.scalar(-(2**62), TIME)
 
@@ -40,6 +41,10 @@ def as_first_used(items: pa.Table, uses: Iterable[pa.Table]) -> pa.Table:
     used = _earliest(pa.concat_tables(decoded(_earliest(part)) for part in parts))
     listed = _earliest(items)
     first_use = pc.coalesce(look_up(used, "item_id", listed["item_id"])["ts"], listed["ts"])
+    # An item is often used on the day that it is listed, and a bare date stands for that day's end.
+    since = times(listed["ts"])
+    is_that_day = (since % SECOND == SECOND - 1) & (times(first_use) < since) & (since - DAY < times(first_use))
+    first_use = pc.if_else(is_that_day, listed["ts"], first_use)
     found = attributes_of(items, "item_id", pa.table({"item_id": listed["item_id"], "ts": first_use}))
     return found.filter(found["item_id"].is_valid()).drop_columns("ts").sort_by("item_id")
 

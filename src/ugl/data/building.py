@@ -40,6 +40,7 @@ from ugl.schema.tables import LABEL_COLUMNS, ONLY_ACTION, ONLY_ITEM, SPLITS, VEC
 
 NOTABLE_SHARE = 0.02
 FEWEST_EVENTS = 20
+LARGE_USER = 0.3
 KINDS = {pa.string(): "text", VECTOR: "vector"}
 
 
@@ -65,15 +66,16 @@ def build_dataset(
     if not given.events:
         given, config = given.simulated(config)
     settings = config.input
+    summed = [task.property for task in (config.task, *config.tasks.values()) if task.property]
     if settings.properties is not None:
-        settings = settings.with_properties([*settings.properties, *served.properties])
+        settings = settings.with_properties([*settings.properties, *served.properties, *summed])
     reading = log_reading(given.events, settings, dataset.log_folder)
     origin.model_copy(update={"notes": reading.notes}).write(dataset.folder)
     _check_users(reading)
     resolution = find_resolution(reading.log)
     as_of, late, notes = _cut_at_as_of(dataset, config.input, resolution)
     events = ShardedLog.within(dataset.log_folder)
-    notes += describe(resolution)
+    notes += [*describe(resolution), *_one_large_user(events)]
     readings, label_share = _read_other_tables(given, as_of, config)
     tables = {name: each.table for name, each in readings.items()}
     bad_events = Reading(pa.table({}), pa.concat_tables([reading.set_aside, *late]))
@@ -136,6 +138,14 @@ def _count_users(log: ShardedLog) -> int:
     return sum(len(shard["user_id"].unique()) for shard in log.read("user_id"))
 
 
+def _one_large_user(log: ShardedLog) -> list[str]:
+    """It is not named, since notes outlast an erasure."""
+    events = log.counts("user_id")["events"].to_numpy()
+    if len(events) < FEWEST_EVENTS or (share := events.max() / events.sum()) < LARGE_USER:
+        return []
+    return [f"One user has {share:.0%} of the events. If that ID stands for guests, list it in input.guests."]
+
+
 def _check_users(reading: LogReading) -> None:
     if FEWEST_EVENTS <= len(reading.log) == _count_users(reading.log):
         raise InputError(
@@ -157,8 +167,11 @@ def _read_other_tables(given: Sources, as_of: datetime, config: Config) -> tuple
     readings = {}
     shares = [1.0]
     for name, source in given.labels.items():
+        own = config.for_task(name)
         if source is not None:
-            reading, share = label_reading(source, config.for_task(name).input, as_of, config.sample.max_rows)
+            reading, share = label_reading(
+                source, own.input, as_of, config.sample.max_rows, own.task.kind == "amount" or None
+            )
             readings[given.labels_title(name)] = reading
             shares.append(share)
     if given.items is not None:

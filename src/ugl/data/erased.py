@@ -1,5 +1,6 @@
 """Users who have been erased are known only by the SHA-256 of their IDs."""
 
+import re
 from collections.abc import Collection, Iterable
 from hashlib import sha256
 from pathlib import Path
@@ -14,6 +15,7 @@ from ugl.runtime.home import create_home, home
 from ugl.runtime.storage import atomic_write
 
 ERASED_FILE = "erased.parquet"
+SEPARATORS = (r"[,;\t|]|::", r"\s")
 
 
 def id_hashes(users: Iterable[str]) -> list[bytes]:
@@ -27,6 +29,17 @@ def without_erased(table: pa.Table, erased: Collection[bytes]) -> pa.Table:
     names = users.unique().drop_null()
     is_erased = np.array([each in erased for each in id_hashes(names.to_pylist())], bool)
     return table.filter(~np.asarray(pc.is_in(users, names.filter(is_erased))))
+
+
+def without_traces(bad_rows: pa.Table, erased: Collection[bytes]) -> pa.Table:
+    """In a row that has slipped, the ID may be in any cell, or be part of one."""
+
+    def has_trace(row: dict) -> bool:
+        cells = [cell for name, cell in row.items() if isinstance(cell, str) and name not in ("file", "reason")]
+        parts = [part.strip(" \"'") for cell in cells for pattern in SEPARATORS for part in re.split(pattern, cell)]
+        return any(each in erased for each in id_hashes(cells + parts))
+
+    return bad_rows.filter(~np.fromiter(map(has_trace, bad_rows.to_pylist()), bool)) if erased else bad_rows
 
 
 def erased_in_home() -> frozenset[bytes]:

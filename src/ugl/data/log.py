@@ -1,6 +1,6 @@
 """The event log as sorted integer arrays, for compiled kernels."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Self
@@ -116,9 +116,9 @@ class EventLog:
     """Events that differ in these alone are in no order."""
 
     @classmethod
-    def of(cls, events: pa.Table, rows: pa.Table | None = None) -> Self:
+    def of(cls, events: pa.Table, rows: pa.Table | Mapping[str, pa.ChunkedArray] | None = None) -> Self:
         """Index `events`. Users and items that only `rows` names get codes too."""
-        asked = {} if rows is None else dict(zip(rows.column_names, rows.columns, strict=True))
+        asked = dict(zip(rows.column_names, rows.columns, strict=True)) if isinstance(rows, pa.Table) else rows or {}
         users, user = _encode(events["user_id"], asked.get("user_id"))
         items, item = _encode(events["item_id"], asked.get("item_id"))
         actions, action = _encode(events["action"])

@@ -1,4 +1,4 @@
-"""An event that is known only to the day, hour or minute counts from that period's end.
+"""An event that is known only to the month, day, hour or minute counts from that period's end.
 
 Where the whole log is timed so, a row's time goes back to the start of its period. Where only some kinds of event
 are, those move to the end of theirs, and the others keep their precision.
@@ -19,14 +19,18 @@ from ugl.schema.resolution import CoarseEvents, Grid, Resolution
 from ugl.schema.tables import TIME
 from ugl.schema.time import DAY, HOUR, MINUTE, SECOND, instant, micros
 
+WEEK = 7 * DAY
+MONTH = 31 * DAY  # A grid of this period follows the calendar.
 PERIODS = {
-    7 * DAY: "week",
-    DAY: "day",
-    HOUR: "hour",
-    15 * MINUTE: "quarter of an hour",
-    5 * MINUTE: "five minutes",
-    MINUTE: "minute",
     SECOND: "second",
+    **{count * SECOND: f"{count} seconds" for count in (5, 10, 15, 30)},
+    MINUTE: "minute",
+    **{count * MINUTE: f"{count} minutes" for count in (2, 5, 10, 15, 20, 30)},
+    HOUR: "hour",
+    **{count * HOUR: f"{count} hours" for count in (2, 3, 4, 6, 8, 12)},
+    DAY: "day",
+    WEEK: "week",
+    MONTH: "month",
 }
 SAMPLED_EVENTS = 100_000
 NEARLY_ALL = 0.98
@@ -43,53 +47,73 @@ def find_resolution(events: Events) -> Resolution:
     shards = log.read("source", "action", "ts")
     sample = pa.concat_tables(decoded(shard.take(np.arange(0, len(shard), stride))) for shard in shards)
     ts = times(sample["ts"])
-    whole = next(filter(None, (_grid(ts, period, NEARLY_ALL) for period in PERIODS)), Grid())
+    whole = next(filter(None, (_grid(ts, period, NEARLY_ALL) for period in reversed(PERIODS))), Grid())
     kinds = sample.group_by(["source", "action"]).aggregate([("ts", "list")])
     kinds = kinds.filter(pc.greater_equal(pc.list_value_length(kinds["ts_list"]), MIN_EVENTS))
     kinds = kinds.sort_by([("source", "ascending"), ("action", "ascending")])
     coarser = []
     for source, action, own in zip(*kinds.select(["source", "action", "ts_list"]).columns, strict=True):
-        grids = (
-            _grid(np.asarray(own.values.cast(pa.int64())), period, _least_share(whole.period / period))
-            for period in PERIODS
-            if period > whole.period
-        )
-        if grid := next(filter(None, grids), None):
-            coarser.append(CoarseEvents(source=source.as_py(), action=action.as_py(), grid=grid))
+        grids = _coarser_grids(np.asarray(own.values.cast(pa.int64())), whole)
+        coarser += [CoarseEvents(source=source.as_py(), action=action.as_py(), grid=grid) for grid in grids]
     return Resolution(grid=whole, coarser=coarser)
 
 
-def _least_share(by_chance: float) -> float:
-    return float(np.clip(TIMES_CHANCE * by_chance, MIN_SHARE, NEARLY_ALL))
+def _coarser_grids(ts: np.ndarray, whole: Grid) -> list[Grid]:
+    """The finest first. A quarter of the times in 6-hour buckets are midnight, which makes them no dates."""
+    grids: list[Grid] = []
+    for period in PERIODS:
+        finer = grids[-1] if grids else whole
+        if period <= finer.period:
+            continue
+        on_finer = _is_on(ts, finer).mean()
+        by_chance = on_finer * finer.period / period
+        least_share = min(max(TIMES_CHANCE * by_chance, MIN_SHARE), NEARLY_ALL * on_finer)
+        if least_share and (grid := _grid(ts, period, least_share)):
+            is_same_events = _is_on(ts, grid).mean() >= NEARLY_ALL * on_finer
+            grids = [*grids[: len(grids) - is_same_events], grid]
+    return grids
 
 
 def _grid(ts: np.ndarray, period: int, least_share: float) -> Grid | None:
     """Days and hours start where most events say, since the log may be in any zone."""
     if not len(ts):
         return None
-    offsets, counts = np.unique(ts % period, return_counts=True)
+    offsets, counts = np.unique(ts % (DAY if period == MONTH else period), return_counts=True)
     usual = int(offsets[counts.argmax()]) if period >= HOUR else 0
     grids = [Grid(period=period, offset=usual)]
     if period >= DAY:
-        grids += [Grid(period=period, offset=start % period, summer_time=HOUR) for start in (usual, usual - HOUR)]
+        grids += [
+            Grid(period=period, offset=start % (DAY if period == MONTH else period), summer_time=HOUR)
+            for start in (usual, usual - HOUR)
+        ]
     shares = [_is_on(ts, grid).mean() for grid in grids]
     # Chance puts a few events an hour from midnight, so summer time must add more than that.
     grid = grids[int(np.argmax(shares))] if max(shares) > 1.01 * shares[0] else grids[0]
     on_grid = ts[_is_on(ts, grid)]
     if period > DAY:
         least_share = NEARLY_ALL  # or a busy weekday would pass for a week
-    return grid if len(on_grid) >= least_share * len(ts) and len(np.unique(on_grid)) >= MIN_TIMES else None
+    return (
+        grid
+        if len(on_grid) >= least_share * len(ts) and len(np.unique(on_grid)) >= MIN_TIMES - (period == MONTH)
+        else None
+    )
+
+
+def _floor(ts: np.ndarray, grid: Grid) -> np.ndarray:
+    if grid.period != MONTH:
+        return ts - (ts - grid.offset) % grid.period
+    zone = grid.offset - DAY * (grid.offset > DAY // 2)
+    return np.asarray(ts - zone).astype("M8[us]").astype("M8[M]").astype("M8[us]").astype(np.int64) + zone
 
 
 def _is_on(ts: np.ndarray, grid: Grid) -> np.ndarray:
-    past = (ts - grid.offset) % grid.period
+    past = ts - _floor(ts, grid)
     return (past == 0) | (past == grid.summer_time)
 
 
 def period_start(ts: np.ndarray, grid: Grid) -> np.ndarray:
     """In the hour that summer time leaves in doubt, that of the period before."""
-    sure = ts - grid.summer_time
-    return np.where(_is_on(ts, grid), ts, sure - (sure - grid.offset) % grid.period)
+    return np.where(_is_on(ts, grid), ts, _floor(ts - grid.summer_time, grid))
 
 
 def describe(resolution: Resolution) -> list[str]:
@@ -97,7 +121,9 @@ def describe(resolution: Resolution) -> list[str]:
     if (period := resolution.grid.period) >= HOUR:
         notes.append(f"Events are timed to the {PERIODS[period]}, so a row sees none from its own {PERIODS[period]}.")
     kinds = [
-        f"{each.action} (to the {PERIODS[each.grid.period]})" for each in resolution.coarser if each.grid.period >= HOUR
+        f"{each.action} (to the {PERIODS[each.grid.period]})"
+        for each in resolution.coarser
+        if each.grid.period > MINUTE
     ]
     if kinds:
         notes.append(f"These are timed coarsely, and count from the end of their period: {', '.join(kinds[:10])}.")

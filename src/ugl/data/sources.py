@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Self
 
 from ugl.config import Config
@@ -58,7 +59,7 @@ class Sources:
         labels = {self.labels_title(task): source for task, source in self.labels.items()}
         tables = {"events": list(self.events) or "the simulator", **labels, "items": self.items, "users": self.users}
         return {
-            table: [redact(str(each)) if is_path(each) else "a data frame" for each in each_source(source)]
+            table: [_address(str(each)) if is_path(each) else "a data frame" for each in each_source(source)]
             for table, source in tables.items()
             if source is not None
         }
@@ -89,3 +90,7 @@ class Sources:
 
 def _either(given: TableSource | None, entry: InputFile | None) -> TableSource | None:
     return entry.path if given is None and entry else given
+
+
+def _address(path: str) -> str:
+    return redact(path if "://" in path else str(Path(path).expanduser().absolute()))

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 import pyarrow as pa
 
 from ugl.config.inputs import InputConfig
-from ugl.data.erased import erased_in_home, without_erased
+from ugl.data.erased import erased_in_home, without_traces
 from ugl.data.output import write_table
 from ugl.data.reading.attributes import Key, attribute_reading
 from ugl.data.reading.bad_rows import BadRowsError, Reading
@@ -35,6 +35,7 @@ __all__ = [
     "read_events",
     "read_rows",
     "read_user_ids",
+    "reported",
 ]
 
 log = logging.getLogger(__name__)
@@ -44,16 +45,17 @@ EVENTS_IN_MEMORY = 15_000_000
 
 def read_events(source: TableSource, config: InputConfig = DEFAULT) -> pa.Table:
     """The columns of `EVENTS` and any properties, with text dictionary-encoded. Bad rows are set aside and reported."""
-    return tidy(_reported(Reader(source, EVENT_LAYOUT, config).read(), source))
+    return tidy(reported(Reader(source, EVENT_LAYOUT, config).read(), source))
 
 
 @contextmanager
 def open_log(source: TableSource, config: InputConfig = DEFAULT) -> Iterator[ShardedLog]:
-    """Like `read_events`, for a log of any size. A large one waits in the folder for temporary files."""
+    """Like `read_events`, for a log of any size, less the erased users. A large one waits in temporary files."""
+    config = config.without_users(config.erased | erased_in_home())
     with TemporaryDirectory(prefix="ugl-log-") as folder:
         with _listing_bad_rows(source):
             reading = log_reading(source, config, Path(folder), 0 if on_ray() else EVENTS_IN_MEMORY)
-        _reported(Reading(pa.table({}), reading.set_aside), source)
+        reported(Reading(pa.table({}), reading.set_aside), source)
         yield reading.log
 
 
@@ -65,7 +67,7 @@ def read_rows(source: TableSource, config: InputConfig = DEFAULT, text: Iterable
 def read_attributes(
     source: TableSource, key: Key, config: InputConfig = DEFAULT, stored: pa.Schema | None = None
 ) -> pa.Table:
-    return _reported(attribute_reading(source, key, config, stored), source)
+    return reported(attribute_reading(source, key, config, stored), source)
 
 
 def read_user_ids(source: TableSource, config: InputConfig) -> list[str]:
@@ -92,7 +94,7 @@ def _listing_bad_rows(source: TableSource) -> Iterator[None]:
         raise InputError(f"{error}{_keep(Reading(pa.table({}), error.rows)) if paths_in(source) else ''}") from None
 
 
-def _reported(reading: Reading, source: TableSource) -> pa.Table:
+def reported(reading: Reading, source: TableSource) -> pa.Table:
     if len(reading.set_aside):
         kept = _keep(reading) if paths_in(source) else ""
         log.warning("Set aside bad rows: %s.%s%s", reading.reasons, kept, reading.examples)
@@ -102,7 +104,7 @@ def _reported(reading: Reading, source: TableSource) -> pa.Table:
 def _keep(reading: Reading) -> str:
     try:
         path = create_home() / "set-aside" / f"{digest(reading.examples)[:12]}.csv"
-        write_table(without_erased(reading.set_aside, erased_in_home()), path)
+        write_table(without_traces(reading.set_aside, erased_in_home()), path)
     except (OSError, UglError) as error:
         return f" Their list could not be saved ({error})."
     return f" The bad rows are listed in {path}"

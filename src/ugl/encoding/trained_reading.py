@@ -18,5 +18,6 @@ def trained_reading(bundles: Sequence[Path], given: InputConfig | None = None) -
         "item_id": all(each.items == [ONLY_ITEM] for each in vocabularies),
     }
     config = (given or InputConfig()).over(infos[0].config.input)
-    config = config.with_properties(sorted({name for info in infos for name in info.properties}))
+    summed = {info.config.task.property for info in infos if info.task and info.config.task.property}
+    config = config.with_properties(sorted({name for info in infos for name in info.properties} | summed))
     return config.without_columns(name for name, is_unused in unused.items() if is_unused)

@@ -16,7 +16,10 @@ MIN_USERS = 5
 class UserBootstrap:
     """Every model meets the same resamples, so differences are paired."""
 
-    def __init__(self, y: np.ndarray, users: np.ndarray, config: PromotionConfig, seed: int = 0) -> None:
+    def __init__(
+        self, y: np.ndarray, users: np.ndarray, config: PromotionConfig, seed: int = 0, is_amount: bool = False
+    ) -> None:
+        self._amounts = np.asarray(y, float) if is_amount else None
         random = np.random.default_rng(seed)
         distinct, user = np.unique(users, return_inverse=True)
         self._positive = np.asarray(y) == 1
@@ -31,11 +34,22 @@ class UserBootstrap:
             column[:] = np.bincount(random.integers(groups, size=groups), minlength=groups)
 
     def auc(self, score: np.ndarray) -> Interval | None:
-        """None when the rows have one class or too few users."""
-        return self.interval(self.aucs(score))
+        """Or, of amounts, the Gini. None when the labels are all alike or the users too few."""
+        return self.interval(self._qualities(score))
+
+    def _qualities(self, score: np.ndarray) -> np.ndarray:
+        if (amounts := self._amounts) is None:
+            return self.aucs(score)
+
+        def by_rank(key: np.ndarray) -> np.ndarray:
+            order = np.argsort(key)
+            return _rank_covariances(np.asarray(key, float)[order], amounts[order], self._group[order], self._draws)
+
+        best = by_rank(amounts)
+        return by_rank(score) / np.where(best > 1e-9 * np.abs(amounts).sum(), best, np.nan)
 
     def difference(self, score: np.ndarray, against: np.ndarray) -> Interval | None:
-        return self.interval(self.aucs(score) - self.aucs(against))
+        return self.interval(self._qualities(score) - self._qualities(against))
 
     def aucs(self, score: np.ndarray, y: np.ndarray | None = None, asked: np.ndarray | None = None) -> np.ndarray:
         """Of the sample and then of each resample. `y` is another target, which only the `asked` rows have."""
@@ -79,3 +93,20 @@ def _weighted_aucs(score: np.ndarray, positive: np.ndarray, group: np.ndarray, d
                 positives[k] += tied[1, k]
                 tied[0, k] = tied[1, k] = 0
     return wins / (positives * negatives)
+
+
+@kernel
+def _rank_covariances(score: np.ndarray, y: np.ndarray, group: np.ndarray, draws: np.ndarray) -> np.ndarray:
+    """Of `y` with the rank of the ascending `score`, in each resample and up to a factor."""
+    total, rows, products, tied_total, tied_rows = np.zeros((5, draws.shape[1]))
+    for row in range(len(score)):
+        for k, weight in enumerate(draws[group[row]]):
+            tied_rows[k] += weight
+            tied_total[k] += weight * y[row]
+        if row + 1 == len(score) or score[row + 1] != score[row]:
+            for k in range(len(rows)):
+                products[k] += tied_total[k] * (rows[k] + tied_rows[k] / 2)
+                rows[k] += tied_rows[k]
+                total[k] += tied_total[k]
+                tied_rows[k] = tied_total[k] = 0
+    return products - total * rows / 2

@@ -26,6 +26,7 @@ MIN_KNOWN_ACTIONS = 0.2
 MIN_LAG = timedelta(days=3)
 MAX_CHANGE = 20
 ENOUGH_EVENTS = 200
+MIN_RECENT_USERS = 0.05
 MAX_LATE_ROWS = 0.05
 
 
@@ -106,6 +107,18 @@ def check_rows(events: Events, rows: pa.Table, complete_until: datetime | None =
             f"The log ends at {end:%F %T} UTC, and {late:,} rows lie well after that, up to "
             f"{pc.max(rows['ts']).as_py():%F}, so their users would look silent. "
             "Give the events up to the rows' times. If there were none, set input.as_of to when the log is whole up to."
+        )
+
+
+def check_catalogue(log: ShardedLog, as_of: datetime, usual_users: int, horizon: int) -> None:
+    """What is popular, and what goes together, is counted in the log that is given."""
+    start = as_of - timedelta(microseconds=horizon)
+    recent = (shard.filter((pc.field("ts") >= start) & (pc.field("ts") < as_of)) for shard in log.read("user_id", "ts"))
+    if (users := len(users_of(recent))) < MIN_RECENT_USERS * usual_users:
+        raise InputError(
+            f"Only {users:,} users have events from {start:%F} to {as_of:%F}, where training had {usual_users:,}, "
+            "so the log does not tell what is popular then. Give everyone's events, and name the users with --users. "
+            "If so few are left, train again or set serving.min_user_share: 0."
         )
 
 

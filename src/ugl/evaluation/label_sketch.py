@@ -32,7 +32,7 @@ class LabelSketch(Record):
         keys = table.select([name for name in ("user_id", "item_id", "ts") if name in table.column_names])
         place, upper_half = np.divmod((sampling_hash(keys) * 2 * SUMS).astype(int), 2)
         sign = 2 * upper_half - 1
-        y = table["label"].to_numpy()
+        y = np.cbrt(table["label"].to_numpy().astype(float))  # or a few large amounts would be all that counts
         period = times(table["ts"]) // PERIOD
         periods, sizes = np.unique(period, return_counts=True)
         sketch = cls(rows={}, labels={})

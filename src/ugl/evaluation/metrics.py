@@ -45,3 +45,21 @@ def class_auc(y: np.ndarray, scores: np.ndarray) -> float | None:
 def log_loss(y: np.ndarray, score: np.ndarray) -> float | None:
     likelihood = np.where(np.asarray(y) == 1, score, 1 - np.asarray(score, np.float64))
     return float(-np.log(likelihood.clip(1e-7)).mean()) if len(y) else None
+
+
+def gini(y: np.ndarray, score: np.ndarray) -> float | None:
+    """Normalised: 1 where the scores order the amounts perfectly, and 0 for a random order."""
+    if not len(y) or not np.ptp(y):
+        return None
+    centred = y - np.mean(y)
+    return float(centred @ _ranks(score) / (centred @ _ranks(y)))
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    ordered = np.sort(values)
+    return (ordered.searchsorted(values) + ordered.searchsorted(values, "right")) / 2
+
+
+def total_ratio(y: np.ndarray, score: np.ndarray) -> float | None:
+    """The predicted total over the true one."""
+    return float(score.sum() / y.sum()) if y.sum() > 0 else None

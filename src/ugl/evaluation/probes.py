@@ -3,6 +3,7 @@
 Each probe is a logistic regression. A user's score comes from one that was fitted on other users.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple, Self
@@ -71,6 +72,10 @@ class Probes:
         return cls.at(log, items, start + window * np.arange(WINDOWS), window) if window > 0 else None
 
     @classmethod
+    def latest(cls, log: EventLog, items: pa.Table | None, start: int, end: int) -> Self | None:
+        return cls.of(log, items, max(start, end - WINDOWS * LONGEST_WINDOW), end)
+
+    @classmethod
     def at(
         cls, log: EventLog, items: pa.Table | None, dates: np.ndarray, window: int, most_users: int = USERS_A_WINDOW
     ) -> Self | None:
@@ -97,8 +102,8 @@ class Probes:
         families = {family: targets.auc(scores[family]) for family, targets in self.families.items()}
         return ProbeMetrics(name=name, auc=fmean(families.values()), families=families)
 
-    def gains(self, scores: Scores, rivals: list[Scores], config: PromotionConfig) -> list[Interval | None]:
-        """The mean AUC of `scores` less that of each rival, with its interval over users."""
+    def gains(self, scores: Scores, rivals: Sequence[Scores | None], config: PromotionConfig) -> list[Interval | None]:
+        """The mean AUC of `scores` less that of each rival, with its interval over users. A rival of None counts 0."""
         fewer = config.model_copy(update={"resamples": min(config.resamples, MAX_RESAMPLES)})
         bootstrap = UserBootstrap(np.zeros(len(self.rows)), self.rows.user, fewer)
 
@@ -110,7 +115,7 @@ class Probes:
             return np.mean(means, 0)
 
         own = resampled(scores)
-        return [bootstrap.interval(own - resampled(rival)) for rival in rivals]
+        return [bootstrap.interval(own - (resampled(rival) if rival else 0)) for rival in rivals]
 
 
 def effective_rank(vectors: np.ndarray) -> float:

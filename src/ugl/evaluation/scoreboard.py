@@ -12,7 +12,7 @@ from ugl.config import Config
 from ugl.evaluation import metrics
 from ugl.evaluation.bootstrap import UserBootstrap
 from ugl.schema.evaluation import SCORER, SCRATCH, TREES, WITHOUT_PRETRAINING, Comparison, Interval, ModelMetrics
-from ugl.schema.results import ModelResult
+from ugl.schema.results import ModelResult, Task
 
 ROC_POINTS = 100
 CALIBRATION_BINS = 10
@@ -32,6 +32,7 @@ class Scoreboard:
     scorer: ModelResult
     rivals: list[ModelResult]
     config: Config
+    task: Task
 
     @cached_property
     def y(self) -> np.ndarray:
@@ -43,11 +44,14 @@ class Scoreboard:
 
     @cached_property
     def bootstrap(self) -> UserBootstrap:
-        return UserBootstrap(self.y, self.users, self.config.promotion)
+        return UserBootstrap(self.y, self.users, self.config.promotion, is_amount=self.task.is_amount)
 
     @property
-    def has_item(self) -> bool:
-        return "item_id" in self.rows.column_names
+    def ranks_items(self) -> bool:
+        return "item_id" in self.rows.column_names and not self.task.is_amount
+
+    def quality(self, name: str, rows: np.ndarray) -> float | None:
+        return (metrics.gini if self.task.is_amount else metrics.auc)(self.y[rows], self.scores[name][rows])
 
     @property
     def best_pretrained(self) -> str:
@@ -60,21 +64,22 @@ class Scoreboard:
         return [name for name in (SCORER, self.best_pretrained, SCRATCH, TREES) if name in self.scores]
 
     def metrics(self) -> list[ModelMetrics]:
-        models = [ModelMetrics(name=SCORER, role="scorer", valid_auc=self.scorer.valid_auc)]
-        models += [
-            ModelMetrics(**rival.model_dump(include={"name", "role", "valid_auc", "probe_auc", "failure"}))
-            for rival in self.rivals
-        ]
+        known = {"name", "role", "valid_auc", "valid_gini", "probe_auc", "failure"}
+        models = [ModelMetrics(**result.model_dump(include=known)) for result in (self.scorer, *self.rivals)]
         for model in models:
             if (score := self.scores.get(model.name)) is not None:
+                model.test_mean_score = float(score.mean())
+                model.test_interval = self.bootstrap.auc(score)
+                if self.task.is_amount:
+                    model.test_gini = metrics.gini(self.y, score)
+                    model.test_total_ratio = metrics.total_ratio(self.y, score)
+                    continue
                 model.test_auc = metrics.auc(self.y, score)
                 # Without items it would rank one user's dates, where each outcome is the next date's input.
-                if self.has_item:
+                if self.ranks_items:
                     model.test_user_auc = metrics.user_auc(self.y, score, self.users)
                     model.test_user_interval = self.bootstrap.interval(self.bootstrap.user_aucs(score))
-                model.test_mean_score = float(score.mean())
                 model.test_log_loss = metrics.log_loss(self.y, score)
-                model.test_interval = self.bootstrap.auc(score)
         return models
 
     def comparisons(self) -> Iterator[Comparison]:
@@ -95,15 +100,15 @@ class Scoreboard:
                     else f"{'Pretraining' if against == SCRATCH else 'The network'} ({model})"
                 )
                 verb = "beat" if gain.low > 0 else "lost to" if gain.high < 0 else "is not clearly different from"
-                sentence = f"{subject} {verb} {IN_WORDS[against]}: test AUC {gain:+.4f}."
+                sentence = f"{subject} {verb} {IN_WORDS[against]}: test {self.task.metric} {gain:+.4f}."
                 yield Comparison(question=question, model=model, against=against, difference=gain, sentence=sentence)
 
     def against(self, score: np.ndarray, rows: np.ndarray) -> dict[str, Interval | None]:
         """The `auc` of `score`, which covers the test rows that the mask `rows` keeps, and the scorer's gains on it."""
-        bootstrap = UserBootstrap(self.y[rows], self.users[rows], self.config.promotion)
+        bootstrap = UserBootstrap(self.y[rows], self.users[rows], self.config.promotion, is_amount=self.task.is_amount)
         own = self.scores[SCORER][rows]
         within_users = (
-            bootstrap.interval(bootstrap.user_aucs(own) - bootstrap.user_aucs(score)) if self.has_item else None
+            bootstrap.interval(bootstrap.user_aucs(own) - bootstrap.user_aucs(score)) if self.ranks_items else None
         )
         return {
             "auc": bootstrap.auc(score),
@@ -114,10 +119,16 @@ class Scoreboard:
     def calibration_sentence(self, is_recalibrated: bool) -> str:
         mean = self.scores[SCORER].mean()
         figures = f"On the test rows the mean score is {mean:.1%}, and {self.y.mean():.1%} are positive."
+        if self.task.is_amount:
+            figures = (
+                f"On the test rows the mean predicted amount is {mean:,.4g}, and the true one {self.y.mean():,.4g}."
+            )
         return f"{figures} Scores for times after the log are shifted to that level." if is_recalibrated else figures
 
     def roc(self, name: str) -> list[tuple[float, float, float]]:
         """(false positive rate, true positive rate, threshold), from the strictest threshold down."""
+        if self.task.is_amount:
+            return []
         score = self.scores[name].astype(float)
         thresholds = np.unique(np.quantile(score, np.linspace(0, 1, ROC_POINTS), method="nearest"))
         # The curve starts at (0, 0) from a finite threshold, as Kubeflow refuses infinity.
@@ -129,7 +140,7 @@ class Scoreboard:
         return list(zip(false.tolist(), true.tolist(), thresholds.tolist(), strict=True))
 
     def calibration(self, name: str) -> list[tuple[float, float]]:
-        """(mean score, share of positives) in bins of about equal size. Equal scores stay in one bin."""
+        """(mean score, mean label) in bins of about equal size. Equal scores stay in one bin."""
         score = self.scores[name]
         bins = np.searchsorted(np.quantile(score, np.arange(1, CALIBRATION_BINS) / CALIBRATION_BINS), score)
         return [(float(score[bins == k].mean()), float(self.y[bins == k].mean())) for k in np.unique(bins)]

@@ -8,7 +8,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ugl.data.shards.shard import tally
-from ugl.evaluation.metrics import auc
 from ugl.evaluation.scoreboard import Scoreboard
 from ugl.lifecycle.profile import profile_rows
 from ugl.schema.profile import STAGES
@@ -24,11 +23,12 @@ class Slice:
     rows: int
     positive_share: float | None
     aucs: dict[str, float | None]
+    is_amount: bool
 
     @property
     def is_large_enough(self) -> bool:
         share = self.positive_share or 0
-        return round(self.rows * min(share, 1 - share)) >= FEWEST
+        return round(self.rows * (share if self.is_amount else min(share, 1 - share))) >= FEWEST
 
 
 def slices(board: Scoreboard, task: TaskSplit, events: pa.Table) -> list[Slice]:
@@ -36,8 +36,9 @@ def slices(board: Scoreboard, task: TaskSplit, events: pa.Table) -> list[Slice]:
         Slice(
             name=name,
             rows=int(kept.sum()),
-            positive_share=float(board.y[kept].mean()) if kept.any() else None,
-            aucs={model: auc(board.y[kept], board.scores[model][kept]) for model in board.headliners},
+            positive_share=float((board.y[kept] > 0).mean()) if kept.any() else None,
+            aucs={model: board.quality(model, kept) for model in board.headliners},
+            is_amount=board.task.is_amount,
         )
         for name, kept in (*_by_item(board, task, events), *_by_stage(board, events))
     ]

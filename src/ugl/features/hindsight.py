@@ -6,10 +6,11 @@ from typing import Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ugl.data.attribute_history import is_dated
 from ugl.data.catalog import look_up
-from ugl.data.log import EventLog, Rows
+from ugl.data.log import EventLog, Rows, times
 from ugl.features.extras import Extra, TableName
 from ugl.features.timelines import Timelines
 
@@ -20,6 +21,9 @@ MAX_CODES = 30
 # What an attribute may explain: late in the log, and at the labels' times, where there is less history to go by.
 LIMITS = (0.1, 0.2)
 MIN_F_STATISTIC = 8
+MIN_KEYS = 50
+MIN_TRADE_OFF = 0.1
+KEYS: dict[TableName, str] = {"users": "user_id", "items": "item_id"}
 
 
 class Hindsight:
@@ -84,6 +88,46 @@ def filled_in_afterwards(
     # An item's category may well tell that it is in season.
     suspects = [each for each in extras if each.table in undated and (each.table == "users" or each.values is None)]
     return list(filter(knows_the_future, suspects))
+
+
+def totals_of_labels(extras: list[Extra], tables: dict[TableName, pa.Table], y: np.ndarray) -> list[Extra]:
+    """Those of undated tables that were added up from the labels, such as a user's lifetime clicks or an item's CTR.
+
+    Among those with the same total, more early means less late. An honest trait leaves no such trade-off.
+    """
+    rows = tables["labels"]
+    ts = times(rows["ts"])
+    found = []
+    for table, key in KEYS.items():
+        if table not in tables or is_dated(tables[table]):
+            continue
+        ids = np.unique(pc.rank(rows[key], tiebreaker="dense").to_numpy(), return_inverse=True)[1]
+        middle = np.bincount(ids, ts - ts.min()) / np.bincount(ids)
+        is_late = ts - ts.min() > middle[ids]
+        counts = np.array([np.bincount(ids, half) for half in (~is_late, is_late)])
+        sums = np.array([np.bincount(ids, half * y) for half in (~is_late, is_late)])
+        kept = np.flatnonzero(counts.all(0))[:MAX_KEYS]
+        if len(kept) < MIN_KEYS:
+            continue
+        total = counts.sum(0)[kept]
+        halves = ((sums - y.mean() * counts)[:, kept] / np.sqrt(counts[:, kept])).T
+        known = _expanded(total)
+        error = len(kept) ** -0.5
+        if _trade_off(known, halves) > 2 * error:  # as where each converts only once
+            continue
+        first_row = np.unique(ids, return_index=True)[1][kept]
+        for extra in [each for each in extras if each.table == table and each.values is None]:
+            values = np.nan_to_num(extra.read(tables)[first_row]).astype(float)
+            root = np.sqrt(total)[:, None]
+            forms = np.column_stack([known, root, values[:, None] / root, values[:, None] * root, values])
+            found += [extra] * bool(_trade_off(forms, halves) > max(4 * error, MIN_TRADE_OFF))
+    return found
+
+
+def _trade_off(x: np.ndarray, halves: np.ndarray) -> float:
+    """Minus the correlation of what a linear fit leaves of the two columns."""
+    early, late = (halves - x @ np.linalg.lstsq(x, halves)[0]).T
+    return float(-early @ late / (np.linalg.norm(early) * np.linalg.norm(late) + 1e-9))
 
 
 def _expanded(column: np.ndarray) -> np.ndarray:

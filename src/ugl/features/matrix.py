@@ -65,9 +65,16 @@ class FeatureSpec(Record):
             population_share=population_share,
         )
 
+    def text_of(self, table: TableName) -> list[str]:
+        return [extra.name for extra in self.extras if extra.table == table and extra.values]
+
     def schema_of(self, table: TableName) -> pa.Schema:
         used = [extra for extra in self.extras if extra.table == table]
         return pa.schema({extra.name: pa.float64() if extra.values is None else pa.string() for extra in used})
+
+    @property
+    def category_names(self) -> list[str]:
+        return [f"{extra.table}/{extra.name}" for extra in self.extras if extra.values is not None]
 
     @property
     def category_sizes(self) -> list[int]:

@@ -84,9 +84,13 @@ class Timelines:
     def within(self, window: float) -> np.ndarray:
         return self.end - search_segments(self.clock, self.first, self.end, self.now - round(window))
 
-    def ahead(self, window: int) -> np.ndarray:
-        """Events from `now` to the window's end: an outcome, never a feature."""
-        return search_segments(self.clock, self.end, self.offsets[self.row_key + 1], self.now + window) - self.end
+    def ahead(self, window: int, values: np.ndarray | None = None) -> np.ndarray:
+        """Events, or the sum of their `values`, from `now` to the window's end: an outcome, never a feature."""
+        stop = search_segments(self.clock, self.end, self.offsets[self.row_key + 1], self.now + window)
+        if values is None:
+            return stop - self.end
+        totals = np.r_[0, values.cumsum()]
+        return (totals[stop] - totals[self.end]).round(4)
 
     def back(self, values: np.ndarray, places: int | np.ndarray = 1) -> np.ndarray:
         """The value of the event so many places before the row; NaN if there is none."""

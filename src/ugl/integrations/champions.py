@@ -18,6 +18,7 @@ from ugl.evaluation.rollback import Standing, promoted, roll_back_all, roll_back
 from ugl.feature_repo.lock import writer_lock
 from ugl.feature_repo.store_file import StoreFile
 from ugl.integrations.feast.failures import failures_explained
+from ugl.integrations.feast.snapshots import Snapshots
 from ugl.integrations.mlflow.notes import record_move
 from ugl.integrations.mlflow.registry import Registry
 from ugl.runtime.digest import digest
@@ -47,6 +48,10 @@ class Champions:
         from ugl.integrations.feast.publisher import Publisher
 
         return Publisher(self.file, self.check_lock)
+
+    @cached_property
+    def snapshots(self) -> Snapshots:
+        return Snapshots(self.file.snapshots)
 
     def encoder_bundle(self, version: int) -> Path:
         """The registered encoder, known to be the one that made the version's snapshots."""
@@ -139,14 +144,25 @@ class Champions:
     def _move(self, moves: Mapping[Model, History], cause: str, config: ServingConfig | None = None) -> None:
         registry = self.registry
         scorers = {model: history for model, history in moves.items() if model != ENCODER}
-        for model, history in scorers.items():
-            BundleInfo.read(registry.bundle(model, history[0].version))  # a damaged one is never served
+        # A damaged one is never served.
+        trained = {
+            model: BundleInfo.read(registry.bundle(model, history[0].version)).config
+            for model, history in scorers.items()
+        }
+        scored = self.snapshots.tasks()
+        serving = {model: config or trained[model].serving for model in scorers if model.task in scored}
+        scores = {
+            model: self.publisher.prepare_scores(str(model.task), scorers[model][0].version, serving[model])
+            for model in serving
+        }
         view, config = self._prepare(moves[ENCODER][0].version, config) if ENCODER in moves else (None, None)
         before = {model: self._standing(model) for model in moves}
         self.check_lock()
         try:
             for model, history in scorers.items():
                 registry.set_champion(model, history[0].version)
+                if model in scores:
+                    self.publisher.switch_scores(str(model.task), scores[model])
                 registry.set_history(model, history)
             if view and config:
                 registry.set_champion(ENCODER, moves[ENCODER][0].version)
@@ -157,13 +173,17 @@ class Champions:
                 for model, standing in before.items():
                     registry.set_champion(model, standing.alias)
                     registry.set_history(model, standing.history)
+            with suppress(Exception):  # Feast may be what has failed.
+                for model, settings in serving.items():
+                    earlier = self.publisher.prepare_scores(str(model.task), before[model].alias or 0, settings)
+                    self.publisher.switch_scores(str(model.task), earlier)
             raise
         for model, standing in before.items():
             old = standing.history[0].version if standing.history else None
             if old != moves[model][0].version:
                 with _only_warning("MLflow's description of it was not updated"):
                     record_move(registry, model, old, moves[model][0].version, cause)
-        if config:
+        if config := config or next(iter(serving.values()), None):
             with _only_warning("old values stay until the next publish"), failures_explained(self.file):
                 self.publisher.retire(config)
 

@@ -1,7 +1,7 @@
 """What MLflow and Feast hold and serve. Reading it changes nothing."""
 
 from ugl.feature_repo.store_file import StoreFile
-from ugl.integrations.mlflow.registry import Registry, Version
+from ugl.integrations.mlflow.registry import ENCODER_METRIC, Registry
 from ugl.schema.models import ENCODER, Model
 from ugl.schema.status import FeatureStatus, ModelStatus, Status, VersionStatus
 
@@ -21,21 +21,14 @@ def _model_status(registry: Registry, model: Model) -> ModelStatus:
         VersionStatus(
             version=version.number,
             registered=version.registered,
-            auc=_auc(registry, model, version),
+            auc=metrics.get("test_auc" if model.task else ENCODER_METRIC),
+            gini=metrics.get("test_gini") if model.task else None,
             encoder_version=version.encoder if model.task else None,
         )
         for version in registry.versions(model)
+        for metrics in [registry.metrics(version)]
     ]
     return ModelStatus(model=model.name, champion=champion, since=since, versions=versions)
-
-
-def _auc(registry: Registry, model: Model, version: Version) -> float | None:
-    from ugl.integrations.mlflow.runs import ENCODER_METRIC
-
-    with registry.store.failures_explained():
-        return registry.store.client.get_run(version.run_id).data.metrics.get(
-            "test_auc" if model.task else ENCODER_METRIC
-        )
 
 
 def _feature_status() -> FeatureStatus | None:

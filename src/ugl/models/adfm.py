@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from ugl.config.modelling import AdfmConfig
 from ugl.models.encoder import EMBEDDING_GAIN
 from ugl.models.layers import EmbeddingSum, Segments, gather_rows, mlp
-from ugl.models.ranker import Network, RowInput, log_loss
+from ugl.models.ranker import Network, RowInput
 
 HEADS = 2
 BUCKETS = 20  # of counts, and again of ages
@@ -201,7 +201,7 @@ class Adfm(Network):
         groups = histories.long
         context, candidates = self._context(rows, histories)
         gate, kept = self.select(groups, step)
-        loss = log_loss(self.interest(context, self._kept(groups, gate, kept), candidates, histories) + self.prior, y)
+        loss = self.error(self.interest(context, self._kept(groups, gate, kept), candidates, histories) + self.prior, y)
         if self.config.selection != "learned" or not self.config.adversary or kept.all():
             return loss
 
@@ -211,8 +211,8 @@ class Adfm(Network):
         has_leftovers = leftovers.sequences.lengths[histories.sequence].any(1).nonzero()[:, 0]
         twin = self.adversary(context.detach(), leftovers, candidates, histories) + self.prior
         y = y[has_leftovers]
-        twin_loss = log_loss(gather_rows(twin, has_leftovers), y)
+        twin_loss = self.error(gather_rows(twin, has_leftovers), y)
         if not self._is_selectors_turn(step):
             return loss + twin_loss
         # Leftovers that do no better than the base rate are useless enough; unbounded, they would be made to mislead.
-        return loss - self.config.adversary * twin_loss.minimum(log_loss(self.prior.expand_as(y), y))
+        return loss - self.config.adversary * twin_loss.minimum(self.error(self.prior.expand_as(y), y))

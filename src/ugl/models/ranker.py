@@ -8,8 +8,6 @@ from torch import Tensor, nn
 from ugl.models.encoder import Encoder, TokenInput
 from ugl.models.layers import Tabular, gather_rows, mlp
 
-log_loss = nn.functional.binary_cross_entropy_with_logits
-
 
 class RowInput(NamedTuple):
     """Rows that share a user and a time share a history."""
@@ -21,9 +19,10 @@ class RowInput(NamedTuple):
 
 
 class Network(nn.Module):
-    """`forward(rows, histories)` gives a logit for each row."""
+    """`forward(rows, histories)` gives a logit for each row, or the logarithm of an amount."""
 
     prior: Tensor
+    is_amount = False
 
     def __init__(self, numbers: int, category_sizes: list[int], width: int) -> None:
         super().__init__()
@@ -32,7 +31,13 @@ class Network(nn.Module):
 
     def calibrate(self, numbers: Tensor, y: Tensor) -> None:
         self.tabular.calibrate(numbers)
-        self.prior.copy_(((y.sum() + 1) / (len(y) - y.sum() + 1)).log())
+        self.prior.copy_((y.mean() + 1e-12 if self.is_amount else (y.sum() + 1) / (len(y) - y.sum() + 1)).log())
+
+    def error(self, logits: Tensor, y: Tensor) -> Tensor:
+        if not self.is_amount:
+            return nn.functional.binary_cross_entropy_with_logits(logits, y)
+        root = ((logits.float() - self.prior).clamp(-20, 20) / 2).exp()
+        return (y / self.prior.exp() / root + root).mean() / 2  # Tweedie's loss, with a power of 1.5
 
     def steps_for(self, updates: int) -> int:
         """How many steps give the part that scores so many updates."""
@@ -73,7 +78,7 @@ class Ranker(Network):
         matched = self._matched(rows, histories)
         # The history must also predict alone, or the counts would leave the encoder nothing to learn.
         alone = self.history_head(matched)[:, 0] + self.prior
-        return log_loss(self._logits(rows, matched), y) + 0.3 * log_loss(alone, y)
+        return self.error(self._logits(rows, matched), y) + 0.3 * self.error(alone, y)
 
 
 class SummaryRanker(Ranker):

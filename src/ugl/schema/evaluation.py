@@ -56,7 +56,29 @@ class ModelMetrics(BaseModel):
     test_interval: Interval | None = None
     test_user_interval: Interval | None = None
     test_mean_score: float | None = None
+    # Of an amount, in place of the AUCs and the log loss. `test_interval` is then the Gini's.
+    valid_gini: float | None = None
+    test_gini: float | None = None
+    test_total_ratio: float | None = None
     failure: str | None = None
+
+    def figures(self, is_amount: bool) -> dict[str, float | None]:
+        if is_amount:
+            return {
+                "valid Gini": self.valid_gini,
+                "test Gini": self.test_gini,
+                "predicted / true total": self.test_total_ratio,
+            }
+        return {
+            "valid AUC": self.valid_auc,
+            "test AUC": self.test_auc,
+            "per-user AUC": self.test_user_auc,
+            "log loss": self.test_log_loss,
+        }
+
+    @property
+    def is_fitted(self) -> bool:
+        return self.valid_auc is not None or self.valid_gini is not None
 
 
 class Comparison(BaseModel):
@@ -123,6 +145,26 @@ class EncoderEvaluation(Record):
         return [self.decision.sentence, figures, *losses]
 
 
+class TopItemsEvaluation(Record):
+    """NDCG@10 on the log's last window, of any item and of new ones. None where no user had such an item."""
+
+    file_name = "top-items.json"
+
+    start: datetime
+    users: int
+    any: float | None
+    new: float | None
+    bestsellers_any: float | None
+    bestsellers_new: float | None
+
+    @property
+    def sentence(self) -> str:
+        if self.any is None:
+            return "Too few users came back in the log's last window to measure the top items."
+        new = "" if self.new is None else f", and of new items {self.new:.4f} against {self.bestsellers_new:.4f}"
+        return f"Top items have an NDCG@10 of {self.any:.4f} against the bestsellers' {self.bestsellers_any:.4f}{new}."
+
+
 class Evaluation(Record):
     """Its folder also holds `report.html`."""
 
@@ -139,6 +181,9 @@ class Evaluation(Record):
     # The scorer's on the test rows: (false positive rate, true positive rate, threshold), all finite.
     roc: list[tuple[float, float, float]]
     calibration: str = ""
+    # The scorer's mean score and the mean label, in each tenth of the test rows by score.
+    deciles: list[tuple[float, float]] = Field(default_factory=list)
+    top_items: TopItemsEvaluation | None = None
     # What a reader must know before trusting the figures.
     caveats: list[str]
 
@@ -149,7 +194,18 @@ class Evaluation(Record):
     @property
     def sentences(self) -> list[str]:
         comparisons = [comparison.sentence for comparison in self.comparisons]
-        return list(filter(None, [self.decision.sentence, *comparisons, self.calibration, *self.caveats]))
+        return list(
+            filter(
+                None,
+                [
+                    self.decision.sentence,
+                    *comparisons,
+                    self.calibration,
+                    *self.caveats,
+                    self.top_items.sentence if self.top_items else "",
+                ],
+            )
+        )
 
 
 class Registered(BaseModel):

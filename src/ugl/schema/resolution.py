@@ -22,4 +22,4 @@ class Resolution(BaseModel):
     grid: Grid = Grid()
     """Of the whole log."""
     coarser: list[CoarseEvents] = []
-    """Kinds of event that are timed less finely than the rest."""
+    """Kinds of event that are timed less finely than the rest. Of one kind's grids, the finest is first."""

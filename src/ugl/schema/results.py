@@ -28,9 +28,14 @@ class Task(BaseModel):
     """What the labels mean. Two scorers can be compared only when their tasks are equal."""
 
     name: str
-    kind: Literal["labels", "churn", "conversion", "category", "sampled_clicks"]
+    kind: Literal["labels", "churn", "conversion", "category", "sampled_clicks", "amount"]
     has_item: bool
     horizon_days: float | None = None
+    is_amount: bool = False
+
+    @property
+    def metric(self) -> str:
+        return "Gini" if self.is_amount else "AUC"
 
     @property
     def simulated(self) -> bool:
@@ -109,6 +114,7 @@ class ModelResult(Record):
     name: str
     role: Literal["encoder", "baseline", "downstream", "scorer", "ablation"]
     valid_auc: float | None = None
+    valid_gini: float | None = None
     failure: str | None = None
     curves: dict[str, list[tuple[int, float]]] = {}
     # A candidate's, frozen, on the validation period.
@@ -123,6 +129,8 @@ class ModelResult(Record):
     # The scorer's alone.
     winner: str | None = None
     weights: dict[str, float] = {}
+    # Each reason's share of all that moves the scores.
+    drivers: dict[str, float] = {}
 
 
 class Results(Record):

@@ -10,6 +10,8 @@ class VersionStatus(BaseModel):
     registered: datetime
     auc: float | None
     """A scorer's test AUC, or an encoder's probe AUC, when it was registered."""
+    gini: float | None = None
+    """The test Gini of a scorer of amounts."""
     encoder_version: int | None = None
     """The encoder that a scorer stands on."""
 

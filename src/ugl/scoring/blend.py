@@ -5,10 +5,9 @@ from typing import Self
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit
 
 from ugl.schema.results import Record
-from ugl.scoring.calibration import shift_to
+from ugl.scoring.targets import YES_NO, Target
 
 # The shares that members are expected to have, and how far from them a weight may well be.
 PRIOR_SHARES = {"trees": 2, "forecast": 1.5}  # a network has 1
@@ -35,52 +34,54 @@ class Blend(Record):
         y: np.ndarray,
         users: np.ndarray | None = None,
         slates: np.ndarray | None = None,
+        target: Target = YES_NO,
     ) -> Self:
         """On validation rows. A member that is clearly better there, and worse in nothing, takes the blend's place.
 
         With a number for each row's `slates`, the order within those counts too.
         """
-        x = np.column_stack(list(logits.values()))
-        y = np.asarray(y, int)
+        given = np.column_stack(list(logits.values()))
+        y = np.asarray(y, float)
+        x = given - target.centre(y)
         users = np.arange(len(y)) if users is None else users
-        pairs = np.empty((2, 0), int) if slates is None else _pairs_within(slates, y)
+        pairs = np.empty((2, 0), int) if slates is None else _pairs_within(slates, (y > 0).astype(int))
         prior = np.array([PRIOR_SHARES.get(name, 1) for name in logits])
-        weights = _regression(x, y, pairs, prior / prior.sum())
+        weights = _regression(x, y, pairs, prior / prior.sum(), target)
         parts = weights * x.std(0)
         weights[parts < NEGLIGIBLE * parts.sum()] = 0
-        own = _losses(x @ weights, y, users, pairs)
-        by_measure = np.array([_z_scores(own - _losses(column, y, users, pairs)) for column in x.T])
+        own, *members = (_losses(z, y, users, pairs, target) for z in (x @ weights, *x.T))
+        by_measure = np.array([_z_scores(own - member) for member in members])
         gains = np.where(by_measure.min(1) >= 0, by_measure.max(1), 0)
         if max(gains) > CLEAR_Z or not weights.any():
             weights = np.eye(len(logits))[np.argmax(gains)]
         weights /= weights.sum()
         # Pairs say how to mix, and the rows alone how sure to be.
-        weights *= _regression((x @ weights)[:, None], y, pairs[:, :0], np.ones(1))[0] or 1
-        rate = y.mean()
-        if abs(weights.sum() - 1) <= CALIBRATED_SCALE:
-            weights /= weights.sum()
+        scale = _regression((x @ weights)[:, None], y, pairs[:, :0], np.ones(1), target)[0] or 1
+        level = y.mean()
+        if abs(scale - 1) > CALIBRATED_SCALE or target is not YES_NO:  # trees shrink the largest amounts
+            weights *= scale
+        else:
             # The refit members have learned these rows' rate. A shift fitted to them would count it twice.
-            rate = np.mean([expit(values).mean() for name, values in logits.items() if name != UNCALIBRATED] or rate)
-        intercept = shift_to(x @ weights, rate)
-        return cls(weights=dict(zip(logits, weights, strict=True)), intercept=intercept)
+            level = np.mean([target.mean(z).mean() for name, z in logits.items() if name != UNCALIBRATED] or level)
+        return cls(weights=dict(zip(logits, weights, strict=True)), intercept=target.shift_to(given @ weights, level))
 
     def __call__(self, logits: Mapping[str, np.ndarray]) -> np.ndarray:
         return np.sum([weight * logits[name] for name, weight in self.weights.items()], 0) + self.intercept
 
 
-def _regression(x: np.ndarray, y: np.ndarray, pairs: np.ndarray, usual: np.ndarray) -> np.ndarray:
-    """Logistic, on the rows and on the pairs' differences. No weight is negative, and few rows leave them `usual`."""
+def _regression(x: np.ndarray, y: np.ndarray, pairs: np.ndarray, usual: np.ndarray, target: Target) -> np.ndarray:
+    """On the rows and on the pairs' differences. No weight is negative, and few rows leave them `usual`."""
+    x = np.column_stack([x, np.ones(len(x))])
     differences = x[pairs[0]] - x[pairs[1]]
-    x = np.block([[x, np.ones((len(x), 1))], [differences, np.zeros((len(differences), 1))]])
-    y = np.r_[y, np.ones(len(differences))]
     stiffness = np.r_[np.full(len(usual), PRIOR_SPREAD**-2), 1]
     start = np.r_[usual, 0]
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        z = x @ weights
+        of_rows, row_slopes = target.loss(x @ weights, y)
+        of_pairs, pair_slopes = YES_NO.loss(differences @ weights, np.ones(len(differences)))
         pull = stiffness * (weights - start)
-        total = (np.logaddexp(0, z) - y * z).sum() + pull @ (weights - start) / 2
-        return total, x.T @ (expit(z) - y) + pull
+        total = of_rows.sum() + of_pairs.sum() + pull @ (weights - start) / 2
+        return total, row_slopes @ x + pair_slopes @ differences + pull
 
     return minimize(loss, start, jac=True, bounds=[(0, None)] * len(usual) + [(None, None)]).x[:-1]
 
@@ -96,14 +97,12 @@ def _pairs_within(slates: np.ndarray, y: np.ndarray) -> np.ndarray:
     return np.where(y[rows] == 1, [rows, partners], [partners, rows])
 
 
-def _losses(z: np.ndarray, y: np.ndarray, users: np.ndarray, pairs: np.ndarray) -> np.ndarray:
-    """[2, users]: the log loss at the right level, and the pairs that are in the wrong order."""
+def _losses(z: np.ndarray, y: np.ndarray, users: np.ndarray, pairs: np.ndarray, target: Target) -> np.ndarray:
+    """[2, users]: the loss at the right level, and the pairs that are in the wrong order."""
     user = np.unique(users, return_inverse=True)[1]
-    z = z + shift_to(z, y.mean())
+    losses, _ = target.loss(z + target.shift_to(z, y.mean()) - target.centre(y), y)
     misordered = np.sign(z[pairs[1]] - z[pairs[0]])
-    return np.array(
-        [np.bincount(user, np.logaddexp(0, z) - y * z), np.bincount(user[pairs[0]], misordered, user.max() + 1)]
-    )
+    return np.array([np.bincount(user, losses), np.bincount(user[pairs[0]], misordered, user.max() + 1)])
 
 
 def _z_scores(differences: np.ndarray) -> np.ndarray:

@@ -12,12 +12,17 @@ from ugl.data.log import times
 from ugl.data.resolution import log_end, retimed_rows
 from ugl.data.shards.shard import among, by_name, decoded, first_events
 from ugl.data.shards.sharded_log import Events, ShardedLog
+from ugl.data.span import default_as_of
 from ugl.evaluation.continuity import LATER_START
 from ugl.schema.errors import InputError
-from ugl.schema.time import instant, micros, span
+from ugl.schema.time import DAY, instant, micros, span
 from ugl.scoring.scorer import Scorer
 
 MAX_USERS = 20_000
+WEEK = 7 * DAY
+USUAL_WEEKS = 4
+ENOUGH_EVENTS = 50
+MIN_VOLUME = 0.15
 
 
 def check_coverage(scorer: Scorer, events: Events, rows: pa.Table, serving: ServingConfig) -> None:
@@ -55,12 +60,33 @@ def _check_histories(scorer: Scorer, log: ShardedLog, rows: pa.Table, serving: S
 
 def _check_population(scorer: Scorer, log: ShardedLog, rows: pa.Table, serving: ServingConfig) -> None:
     state = scorer.state.info
-    if scorer.population is None or state.popularity_lasts is None or scorer.has_everyone(log, serving):
+    if scorer.population is None or state.popularity_lasts is None:
         return
     resolution = scorer.info.resolution
     reach = log_end(state.end, resolution) + state.popularity_lasts
-    if (last := pc.max(retimed_rows(rows, resolution)["ts"]).as_py()) > reach:
+    last = pc.max(retimed_rows(rows, resolution)["ts"]).as_py()
+    if last > reach and (not scorer.has_everyone(log, serving) or _goes_on_with_few(scorer, log, micros(last))):
         raise InputError(
             f"This scorer relies on what is popular. It knows that up to {state.end:%F %T} UTC, which serves until "
-            f"{reach:%F %T}, and the rows go on to {last:%F %T}. Give the events of all users, or train again."
+            f"{reach:%F %T}, and the rows go on to {last:%F %T}. Give the events of all users, or train again. "
+            "If so few are left, set serving.min_user_share: 0."
         )
+
+
+def _goes_on_with_few(scorer: Scorer, log: ShardedLog, until: int) -> bool:
+    """Whether the log's latest events are far fewer than everyone's were, as when one user's are added to it."""
+    assert scorer.population
+    trained_end = micros(scorer.state.info.end)
+    shards = (times(shard["ts"]) for shard in log.read("ts"))
+    later = np.concatenate([ts[(ts >= trained_end) & (ts < until)] for ts in shards])
+    if not len(later):
+        return False
+    end = later.max() + 1
+    start = max(trained_end, end - WEEK)
+    given = np.count_nonzero(later >= start)
+    stored = np.concatenate([times(part["ts"]) for part in (scorer.population.activity, scorer.state.activity) if part])
+    # On the same weekdays and hours, in the quietest of training's last weeks.
+    shifts = (-((trained_end - end) // WEEK) + np.arange(USUAL_WEEKS)) * WEEK
+    counts = [np.count_nonzero((stored >= start - shift) & (stored < end - shift)) for shift in shifts]
+    usual = min(filter(None, counts), default=0)
+    return bool(usual >= ENOUGH_EVENTS and given * scorer.spec.population_share < MIN_VOLUME * usual)

@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ugl.evaluation.metrics import auc_or_chance
 from ugl.schema.results import ModelResult
 from ugl.scoring.training_set import TrainingSet
 
@@ -22,11 +21,10 @@ SCORES = "scores.parquet"
 class Member(Protocol):
     def logits(self, encoded: "Encoded") -> np.ndarray: ...
 
+    def contributions(self, encoded: "Encoded") -> np.ndarray:
+        """[rows, categories and then numbers]: what each feature adds to the logit, against a usual row."""
+
     def save(self, folder: Path) -> None: ...
-
-
-def probability(logits: np.ndarray) -> np.ndarray:
-    return 1 / (1 + np.exp(-logits.astype(np.float64).clip(-30, 30)))
 
 
 @dataclass(frozen=True)
@@ -62,8 +60,7 @@ class Fitted:
 
     @property
     def logits(self) -> np.ndarray:
-        scores = self.scores
-        return np.log(scores / (1 - scores))
+        return pq.ParquetFile(self.folder / SCORES).read()["logit"].to_numpy()
 
     def write(
         self, rows: TrainingSet, result: ModelResult, valid: np.ndarray, test: np.ndarray, member: Member | None = None
@@ -72,9 +69,9 @@ class Fitted:
         logits = np.full(len(rows.y), np.nan)
         logits[rows.valid] = valid
         logits[rows.test] = test
-        valid_auc = auc_or_chance(rows.y[rows.valid], valid)
-        result.model_copy(update={"valid_auc": valid_auc, "finished": datetime.now(UTC)}).write(self.folder)
-        pq.write_table(pa.table({"score": probability(logits)}), self.folder / SCORES)
+        quality = {f"valid_{rows.target.metric}": rows.target.quality(rows.y[rows.valid], valid)}
+        result.model_copy(update=quality | {"finished": datetime.now(UTC)}).write(self.folder)
+        pq.write_table(pa.table({"score": rows.target.mean(logits), "logit": logits}), self.folder / SCORES)
         if member:
             self.bundle_files.mkdir(exist_ok=True)
             member.save(self.bundle_files)

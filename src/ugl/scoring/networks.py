@@ -14,7 +14,6 @@ from torch import Tensor
 
 from ugl.encoding.user_encoder import UserEncoder
 from ugl.encoding.vocabulary import CodedLog
-from ugl.evaluation.metrics import auc_or_chance
 from ugl.features.examples import Examples
 from ugl.features.matrix import FeatureSpec
 from ugl.models.adfm import Adfm
@@ -40,6 +39,34 @@ class NeuralMember:
     def logits(self, encoded: Encoded) -> np.ndarray:
         return _predict(self.network, encoded.coded, encoded.inputs(self.name))
 
+    def contributions(self, encoded: Encoded) -> np.ndarray:
+        """Of a number, the slope times its distance from the mean. Of a category, the change from an unknown one."""
+        inputs = encoded.inputs(self.name)
+        slopes = np.vstack(
+            [
+                self._by_slope(encoded.coded, inputs[first : first + ROWS_AT_ONCE])
+                for first in range(0, len(inputs), ROWS_AT_ONCE)
+            ]
+        )
+        by_name = dict(zip(inputs.names, slopes.T, strict=False))
+        columns = []
+        logits = self.logits(encoded) if inputs.categories.size else 0
+        for place in range(inputs.categories.shape[1]):
+            unknown = replace(inputs, categories=inputs.categories * (np.arange(inputs.categories.shape[1]) != place))
+            columns.append(logits - _predict(self.network, encoded.coded, unknown))
+        return np.column_stack(
+            [*columns, *(by_name.get(name, np.zeros(len(inputs))) for name in encoded.examples.names)]
+        )
+
+    def _by_slope(self, coded: CodedLog, examples: Examples) -> np.ndarray:
+        rows, histories = network_input(self.network.eval(), coded, examples)
+        numbers = rows.numbers.clone().requires_grad_()
+        (slopes,) = torch.autograd.grad(self.network(rows._replace(numbers=numbers), histories).sum(), numbers)
+        scaler = self.network.tabular
+        given = rows.numbers[:, : len(scaler.unit)]
+        distance = scaler.standard(given) * scaler.spread * (given.abs() + scaler.unit)
+        return (slopes[:, : len(scaler.unit)] * distance).nan_to_num().cpu().numpy()
+
     def save(self, folder: Path) -> None:
         save_file(self.network.state_dict(), folder / f"member-{self.name}.safetensors")
 
@@ -61,12 +88,14 @@ class Fit:
         settings = config.adfm if name == "adfm" else config.finetune
         self.coded = encoded.coded
         self.inputs = encoded.inputs(name)
-        self.y = rows.y.astype(np.float32)
+        self.y = rows.y.clip(0).astype(np.float32)
+        self.target = rows.target
         self.fitted = fitted
         torch.manual_seed(config.seed)
         has_own_path = name == "encoder" and encoder.summary
         features = len(self.inputs.names) - (encoder.width if has_own_path else 0)
         network = _build(name, encoder, rows.spec, features).to(best_device())
+        network.is_amount = rows.data.task.definition.is_amount
         sample = self.inputs[fitted[:: len(fitted) // CALIBRATION_ROWS + 1]].numbers
         network.calibrate(to_device(sample, best_device()), to_device(self.y[fitted], best_device()))
         self.member = NeuralMember(name, network)
@@ -80,7 +109,7 @@ class Fit:
 
     def run(self, checkpoints: Path | None = None, valid: np.ndarray | None = None, stop_share: float = 1) -> Progress:
         """With `valid` rows, the network is left at the step that did best on them."""
-        validate = None if valid is None else lambda: auc_or_chance(self.y[valid], self.logits(valid))
+        validate = None if valid is None else lambda: self.target.quality(self.y[valid], self.logits(valid))
         network = self.member.network
         plan = replace(self.plan.as_far_as(stop_share), checkpoints=checkpoints)
         return train_anywhere(Job(network, self._loss_at, validate, network.trained_at), plan)
@@ -111,7 +140,7 @@ def fit_network(
 
     final = Fit(name, encoded[1], rows, rows.before_test)
     final.run(checkpoints and checkpoints / "final", stop_share=stop_share)
-    curves = {"train_loss": progress.loss_curve, "valid_auc": progress.valid_auc}
+    curves = {"train_loss": progress.loss_curve, f"valid_{rows.target.metric}": progress.valid_auc}
     result = result.model_copy(update={"started": started, "curves": curves, "chosen": {"stop_share": stop_share}})
     out.write(rows, result, valid_logits, final.logits(rows.test), final.member)
 

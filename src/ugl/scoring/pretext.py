@@ -4,13 +4,15 @@ Labels are often few, while the log holds something like their outcome for every
 outcome that agrees best with the training labels becomes a self-supervised task over the whole log.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
 from ugl.data.log import EventLog, Rows
 from ugl.features.counts import FIRST_USE, novelty
-from ugl.features.timelines import own_events
+from ugl.features.timelines import Timelines, own_events
 from ugl.schema.time import DAY, HOUR
 
 WINDOWS = (1, HOUR, *(days * DAY for days in (1, 2, 3, 5, 7, 10, 14, 21, 28, 30, 45, 60, 90)))
@@ -28,34 +30,51 @@ class LogOutcome:
     window: int
     inverted: bool
     agreement: float
+    summed: str | None = None
+    """For an amount, what is added up over those events."""
+    values: np.ndarray | None = None
+
+    def of(self, log: EventLog, events: Timelines) -> np.ndarray:
+        done = events.where(self.actions[log.action[events.event]])
+        if self.values is not None:
+            return done.ahead(self.window, self.values[done.event]).clip(0)
+        return ((done.ahead(self.window) > 0) ^ self.inverted).astype(np.int8)
 
     def describe(self, log: EventLog) -> str:
         names = "event" if self.actions.all() else " or ".join(log.actions.filter(self.actions).to_pylist())
         unit, name = (HOUR, "hour") if self.window < DAY else (DAY, "day")
         length = f"{self.window / unit:.3g} {name}{'' if self.window == unit else 's'}"
         when = "at that moment" if self.window < HOUR else f"within {length}"
+        if self.summed:
+            return f"{self.summed}, over each {names} {when}"
         return f"{'no' if self.inverted else 'any'} {names} {when}"
 
 
-def closest_outcome(log: EventLog, rows: Rows, y: np.ndarray, cutoff: int) -> LogOutcome | None:
-    """The outcome most correlated with `y`, judged on rows whose window ends by `cutoff`."""
+def closest_outcome(
+    log: EventLog, rows: Rows, y: np.ndarray, cutoff: int, amounts: Mapping[str, np.ndarray] | None = None
+) -> LogOutcome | None:
+    """The outcome most correlated with `y`, judged on rows whose window ends by `cutoff`.
+
+    Where `y` is an amount, it is the sum of one of the `amounts`, which have a value for each event.
+    """
     common = np.argsort(-np.bincount(log.action, minlength=len(log.actions)), kind="stable")[:12]
     single = [np.arange(len(log.actions)) == code for code in common]
     # Everything; one action; everything but the commonest, which tends to be a view.
     choices = [np.ones(len(log.actions), bool), *single, *(~mask for mask in single[:1])]
     events = own_events(log, rows)
+    sums: list[tuple[str | None, np.ndarray | None]] = [*amounts.items()] if amounts else [(None, None)]
     best = None
     for actions in choices:
         done = events.where(actions[log.action[events.event]])
-        for window in WINDOWS:
+        for (summed, values), window in product(sums, WINDOWS):
             ended = rows.ts + window <= cutoff
-            happened = (done.ahead(window) > 0)[ended]
-            label = y[ended]
-            if ended.mean() < 0.25 or np.ptp(label) == 0 or happened.all() or not happened.any():
+            found = (done.ahead(window) > 0) * 1 if values is None else done.ahead(window, values[done.event])
+            outcome, label = (np.cbrt(each[ended].astype(float)) for each in (found, y))
+            if ended.mean() < 0.25 or not (np.ptp(label) and np.ptp(outcome)):
                 continue
-            agreement = round(float(np.corrcoef(happened, label)[0, 1]), 6)
-            if abs(agreement) > (best.agreement if best else MIN_AGREEMENT):
-                best = LogOutcome(actions, window, agreement < 0, abs(agreement))
+            agreement = round(float(np.corrcoef(outcome, label)[0, 1]), 6)
+            if (agreement if summed else abs(agreement)) > (best.agreement if best else MIN_AGREEMENT):
+                best = LogOutcome(actions, window, agreement < 0, abs(agreement), summed, values)
     return best
 
 
@@ -106,6 +125,4 @@ def pretext_rows(
         other = like.item[passed[rng.integers((near - NEIGHBOURS).clip(0), (near + NEIGHBOURS).clip(max=len(passed)))]]
         rows = Rows(np.r_[chosen.user, histories.user], np.r_[chosen.ts, histories.ts], np.r_[chosen.item, other])
     rows = rows[np.sort(rng.permutation(len(rows))[:size])]
-    events = own_events(log, rows)
-    happened = events.where(outcome.actions[log.action[events.event]]).ahead(outcome.window) > 0
-    return rows, (happened ^ outcome.inverted).astype(np.int8)
+    return rows, outcome.of(log, own_events(log, rows))

@@ -17,9 +17,11 @@ from ugl.data.log import EventLog, times
 from ugl.data.resolution import retimed_log, retimed_rows
 from ugl.data.shards.shard import compact, decoded
 from ugl.data.shards.sharded_log import Events, ShardedLog, with_own_events
+from ugl.data.span import default_as_of
 from ugl.data.tasks.negatives import log_sampling_rate
 from ugl.encoding.bundle import BundleInfo
 from ugl.encoding.user_encoder import UserEncoder
+from ugl.features.examples import Examples
 from ugl.features.extras import joined
 from ugl.features.matrix import Features, FeatureSpec
 from ugl.features.popularity import Popularity
@@ -30,14 +32,17 @@ from ugl.schema.time import micros, span
 from ugl.scoring.blend import Blend
 from ugl.scoring.encoded import Encoded
 from ugl.scoring.explanation import kept_behaviours
-from ugl.scoring.members import Member, probability
+from ugl.scoring.members import Member
 from ugl.scoring.networks import NeuralMember
+from ugl.scoring.reasons import reasons
 from ugl.scoring.state import ScorerState
+from ugl.scoring.targets import target_of
 from ugl.scoring.trees import SHAPES, Forest
 
 ROWS_AT_ONCE = 300_000
+EXPLAINED_AT_ONCE = 50_000
 # Of the population's events, in a log that is taken for everyone's.
-WHOLE_SHARE = 0.5
+WHOLE_SHARE = 0.75
 
 
 @dataclass(frozen=True)
@@ -58,8 +63,10 @@ class Scorer:
         assert self.population
         stored = times(self.population.activity["ts"])
         if retention_days := (serving or self.info.config.serving).retention_days:
-            stored = stored[stored >= self.spec.cutoff - span(retention_days)]
-        return len(log) * self.spec.population_share >= WHOLE_SHARE * len(stored)
+            end = micros(default_as_of(log)) if len(log) else 0
+            stored = stored[stored >= max(end, self.spec.cutoff) - span(retention_days)]
+        given = sum(np.count_nonzero(times(shard["ts"]) < self.spec.cutoff) for shard in log.read("ts"))
+        return bool(given * self.spec.population_share >= WHOLE_SHARE * len(stored))
 
     def score(
         self,
@@ -70,19 +77,33 @@ class Scorer:
         serving: ServingConfig | None = None,
         as_tested: bool = False,
     ) -> np.ndarray:
-        """Each row's probability, from the events before its own time. `items` and `users` update stored attributes.
+        """Each row's probability or amount, from the events before it. `items` and `users` update stored attributes.
 
         `as_tested` is for comparing with test scores: among sampled negatives if there are any, and not recalibrated.
         """
+        return self.answer(events, rows, items, users, serving, as_tested)["score"].to_numpy()
+
+    def answer(
+        self,
+        events: Events,
+        rows: pa.Table,
+        items: pa.Table | None = None,
+        users: pa.Table | None = None,
+        serving: ServingConfig | None = None,
+        as_tested: bool = False,
+        explain: bool = False,
+    ) -> pa.Table:
+        """Each row's `score` and, to `explain` it, its `reasons` and any of ADFM's `kept_behaviours`."""
         log, rows = self._retimed(events, rows)
-        if not len(rows):
-            return np.empty(0)
+        adfm = getattr(self.members.get("adfm"), "network", None)
+        names = ["reasons", *["kept_behaviours"] * isinstance(adfm, Adfm)] if explain else []
+        texts = {name: np.empty(len(rows), object) for name in names}
         encoder, items = self._with_items(items, log, rows)
         users = updated(self.state.users, users, "user_id")
         population = None
         recalibration = self.state.info.recalibration
         logits = recalibration(rows) if recalibration and not as_tested else np.zeros(len(rows))
-        if self.population:
+        if self.population and len(rows):
             is_continued = self.state.activity is None or self.has_everyone(log, serving)
             later = self._later_activity(log) if is_continued else []
             popularity = self._popularity if encoder is self.encoder else self._popularity_by(encoder.items)
@@ -90,11 +111,26 @@ class Scorer:
             population = StoredPopulation(self.population, popularity, stored + later)
             if self.state.clicks is not None and not as_tested:
                 logits += log_sampling_rate(self._clicks(later), rows, self.info.config.task.negatives)
-        for which, own, part in _parts(log, rows):
+        for which, own, part in _parts(log, rows, EXPLAINED_AT_ONCE if explain else ROWS_AT_ONCE):
             features = Features(self.spec, own, encoder.items, population)
             encoded = Encoded(encoder, own, features(own.rows(part), joined(part, items, users)))
             logits[which] += self.blend({name: member.logits(encoded) for name, member in self.members.items()})
-        return probability(logits)
+            if explain:
+                texts["reasons"][which] = reasons(self.spec, *self.contributions(encoded))
+            if explain and isinstance(adfm, Adfm):
+                texts["kept_behaviours"][which] = kept_behaviours(
+                    adfm, encoded.coded, encoded.examples.rows
+                ).to_pylist()
+        explanation = {name: pa.array(column, pa.string()) for name, column in texts.items()}
+        return pa.table({"score": target_of(self.info.task).mean(logits), **explanation})
+
+    def contributions(self, encoded: Encoded) -> tuple[Examples, np.ndarray]:
+        """The rows, and what each of their features adds to the blend's logit."""
+        weights = self.blend.weights
+        parts = (
+            weights[name] * member.contributions(encoded) for name, member in self.members.items() if weights[name]
+        )
+        return encoded.examples, sum(parts, np.zeros(1))
 
     def _retimed(self, events: Events, rows: pa.Table) -> tuple[ShardedLog, pa.Table]:
         if self.population is None and "item_id" in rows.column_names:
@@ -133,16 +169,6 @@ class Scorer:
         since = (decoded(part.select(stored.column_names)).filter(is_click) for part in later)
         return pa.concat_tables([stored, *since]).sort_by([("ts", "ascending"), ("item_id", "ascending")])
 
-    def explain(self, events: Events, rows: pa.Table) -> pa.Array:
-        """Per row, the behaviours that ADFM kept."""
-        adfm = getattr(self.members.get("adfm"), "network", None)
-        if not isinstance(adfm, Adfm):
-            raise InputError("Only ADFM can explain a row, and this scorer has none. It needs labels with an item.")
-        texts = np.empty(len(rows), object)
-        for which, log, part in _parts(*self._retimed(events, rows)):
-            texts[which] = kept_behaviours(adfm, self.encoder.coded(log), log.rows(part)).to_pylist()
-        return pa.array(texts, pa.string())
-
     @classmethod
     def load(cls, folder: Path) -> Self:
         encoder = UserEncoder.load(folder)
@@ -156,9 +182,9 @@ class Scorer:
         return cls(encoder, spec, population, ScorerState.beside(folder, encoder.info), members, blend)
 
 
-def _parts(log: ShardedLog, rows: pa.Table) -> Iterator[tuple[np.ndarray, EventLog, pa.Table]]:
+def _parts(log: ShardedLog, rows: pa.Table, most: int) -> Iterator[tuple[np.ndarray, EventLog, pa.Table]]:
     """Some of the rows, with their places and their users' events."""
     for which, own in with_own_events(log, rows["user_id"]):
         indexed = EventLog.of(own, rows.take(which))
-        for part in np.array_split(which, -(-len(which) // ROWS_AT_ONCE)):
+        for part in np.array_split(which, -(-len(which) // most)):
             yield part, indexed, rows.take(part)

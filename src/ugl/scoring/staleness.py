@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from ugl.data.log import Rows
-from ugl.evaluation.metrics import auc_or_chance
 from ugl.features.examples import Examples
 from ugl.features.matrix import Features
 from ugl.schema.time import DAY, HOUR
+from ugl.scoring.targets import Target
 
 FILE = "stale-popularity.npz"
 POPULARITY_DAYS = "popularity_lasts_days"
@@ -32,7 +32,7 @@ def save_stale_popularity(features: Features, rows: Rows, valid: np.ndarray, fol
 
 
 def popularity_lasts(
-    folder: Path, examples: Examples, y: np.ndarray, predict: Callable[[Examples], np.ndarray]
+    folder: Path, examples: Examples, y: np.ndarray, predict: Callable[[Examples], np.ndarray], target: Target
 ) -> int | None:
     """The longest lag before the first that costs AUC. None if none does."""
     if not (folder / FILE).exists():
@@ -41,9 +41,9 @@ def popularity_lasts(
         rows = examples[stored["which"]]
         y = y[stored["which"]]
         columns = [rows.names.index(name) for name in stored["names"]]
-        fresh = auc_or_chance(y, predict(rows))
+        fresh = target.quality(y, predict(rows))
         for harmless, numbers in zip([0, *stored["lags"].tolist()], stored["numbers"], strict=False):
             rows.numbers[:, columns] = numbers
-            if auc_or_chance(y, predict(rows)) < fresh - MAX_LOSS:
+            if target.quality(y, predict(rows)) < fresh - MAX_LOSS:
                 return harmless
     return None

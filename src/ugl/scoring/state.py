@@ -3,6 +3,7 @@
 It lies beside the bundle and is not sealed: the bundle names no user, and erasure rewrites these files alone.
 """
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -40,6 +41,8 @@ class StateInfo(Record):
     """Everyone's events before this time are counted in `activity` and `clicks`."""
     popularity_lasts: timedelta | None = None
     """For how long the popularity of `end` serves as well as the present one. None if no limit showed."""
+    active_within: timedelta | None = None
+    """Of given labels, the longest that a user had been idle. None for any time."""
     recalibration: Recalibration | None = None
 
 
@@ -95,3 +98,8 @@ def erase_from(folder: Path, erased: Collection[bytes]) -> None:
 
 def _short(hashes: Collection[bytes]) -> np.ndarray:
     return np.frombuffer(b"".join(hashes), "<u8")[::4].copy()
+
+
+def without_ranges(trees: str) -> str:
+    """LightGBM's text lists each feature's least and greatest value, which are some user's. It needs neither."""
+    return re.sub(r"(?m)^feature_infos=.*", lambda line: re.sub(r"\[\S*\]", "[0:1]", line[0]), trees)

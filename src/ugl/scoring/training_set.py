@@ -18,7 +18,7 @@ from ugl.data.tasks.negatives import RECENT_CLICKS
 from ugl.data.tasks.splits import TEST, TRAIN, VALID, split_codes
 from ugl.features.examples import Examples
 from ugl.features.extras import find_extras, joined
-from ugl.features.hindsight import filled_in_afterwards
+from ugl.features.hindsight import filled_in_afterwards, totals_of_labels
 from ugl.features.matrix import Features, FeatureSpec
 from ugl.features.population import LoggedPopulation
 from ugl.features.property_choice import find_properties
@@ -28,6 +28,7 @@ from ugl.schema.time import micros
 from ugl.scoring.pretext import closest_outcome, pretext_rows
 from ugl.scoring.staleness import save_stale_popularity
 from ugl.scoring.state import ACTIVITY, CLICKS, FIRST_SEEN, ITEM_HISTORY, STATE, USERS, first_seen
+from ugl.scoring.targets import target_of
 
 MIN_FORECAST_ROWS = 200
 
@@ -54,6 +55,7 @@ class TrainingSet:
     def __init__(self, data: Dataset, folder: Path) -> None:
         self.data = data
         self.folder = folder
+        self.target = target_of(data.task.definition)
         split = split_codes(data.labels)
         self.train, self.valid, self.test = (np.flatnonzero(split == part) for part in (TRAIN, VALID, TEST))
         self.before_test = np.flatnonzero(split != TEST)
@@ -99,12 +101,16 @@ class TrainingSet:
         cutoff = micros(data.task.test_start)
         population = data.population(self.log)
         train_tables = joined(data.labels.take(self.train), data.item_attributes, data.users)
-        extras, giveaways = find_extras(train_tables, self.y[self.train])
+        y = self.y[self.train]
+        extras, giveaways = find_extras(train_tables, y > np.median(y) if data.task.definition.is_amount else y)
         past = population.before(cutoff)
         properties, notes = find_properties(past, config.input.properties)
         rows = self.log.rows(data.labels)
         known_users = self.train[in_sample(self.log.users, data.manifest.population_share)[rows.user[self.train]]]
         hindsight = filled_in_afterwards(past, rows[known_users], extras, data.item_attributes, data.users)
+        known = joined(data.labels.take(self.before_test), data.item_attributes, data.users)
+        totals = totals_of_labels(extras, known, np.cbrt(self.y[self.before_test].astype(float)))
+        hindsight += [extra for extra in totals if extra not in hindsight]
         extras = [extra for extra in extras if extra not in hindsight]
         spec = FeatureSpec.fit(past, cutoff, data.items, extras, data.manifest.population_share, properties)
         del past
@@ -120,8 +126,9 @@ class TrainingSet:
             for extra in giveaways
         ]
         notes += [
-            f"The column {extra.name!r} of the {extra.table} follows later events more closely than earlier ones "
-            f"explain, so it is not used. If it was known in time, give the {extra.table} a `ts` that says from when."
+            f"The column {extra.name!r} of the {extra.table} follows later events or labels more closely than "
+            f"earlier ones explain, so it is not used. If it was known in time, "
+            f"give the {extra.table} a `ts` that says from when."
             for extra in hindsight
         ]
         if "forecast" in config.scorer.members:
@@ -156,7 +163,15 @@ class TrainingSet:
         users = in_sample(self.log.users, data.manifest.population_share)
         users[labelled.user[self.before_test]] = True
         log = self.log.of_users(users).before(cutoff)
-        if not (outcome := closest_outcome(log, labelled[self.train], self.y[self.train], valid_start)):
+        amounts = None
+        if data.task.definition.is_amount:
+            if labelled.item is not None:
+                return "Amounts for items have no forecast member."
+            numbers = [each for each in features.spec.properties if each.values is None]
+            amounts = {"the count": np.ones(len(log))} | {
+                f"the sum of {each.name}": np.nan_to_num(each.read(log)) for each in numbers
+            }
+        if not (outcome := closest_outcome(log, labelled[self.train], self.y[self.train], valid_start, amounts)):
             return "No outcome that the forecast tries agrees with the labels, so there is no forecast member."
         rng = np.random.default_rng(config.seed)
         like = labelled[self.before_test]

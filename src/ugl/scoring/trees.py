@@ -1,7 +1,10 @@
 """The scorer's boosted trees: one forest on the labels, and one on outcomes that the log supplies."""
 
 import json
+import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -10,19 +13,20 @@ import lightgbm
 import numpy as np
 
 from ugl.config import Config
-from ugl.evaluation.metrics import auc_or_chance
 from ugl.features.examples import Examples
+from ugl.features.matrix import FeatureSpec
 from ugl.schema.results import ModelResult
 from ugl.schema.time import DAY
 from ugl.scoring.members import Fitted
 from ugl.scoring.staleness import POPULARITY_DAYS, popularity_lasts
+from ugl.scoring.state import without_ranges
 from ugl.scoring.training_set import Supervised, TrainingSet
 
 if TYPE_CHECKING:  # it loads torch, which the trees do not need
     from ugl.scoring.encoded import Encoded
 
 SHARED = {
-    "objective": "binary", "metric": "auc", "feature_fraction": 0.3, "bagging_fraction": 0.7, "bagging_freq": 1,
+    "feature_fraction": 0.3, "bagging_fraction": 0.7, "bagging_freq": 1,
     "lambda_l2": 10, "max_bin": 63, "cat_smooth": 50, "max_cat_threshold": 16,
     "deterministic": True, "force_col_wise": True, "verbose": -1,
 }  # fmt: skip
@@ -63,8 +67,12 @@ class Forest:
     def predict(self, examples: Examples) -> np.ndarray:
         return _logits(self.boosters, _matrix(examples, np.arange(len(examples))))
 
+    def contributions(self, encoded: "Encoded") -> np.ndarray:
+        matrix = _matrix(encoded.examples, np.arange(len(encoded.examples)))
+        return np.mean([booster.predict(matrix, pred_contrib=True) for booster in self.boosters], 0)[:, :-1]
+
     def save(self, folder: Path) -> None:
-        models = [booster.model_to_string() for booster in self.boosters]
+        models = [without_ranges(booster.model_to_string()) for booster in self.boosters]
         (folder / f"member-{self.name}.json").write_text(json.dumps(models), encoding="utf-8")
 
     @classmethod
@@ -77,23 +85,24 @@ def fit_forest(name: str, source: Supervised, rows: TrainingSet, config: Config,
     """Fitted on `source`, for as many rounds as the labelled validation rows choose."""
     result = ModelResult(name=name, role="baseline")
     valid_matrix = _matrix(rows.labelled.examples, rows.valid)
-    shared = _parameters(name, len(source.first), config)
-    first = _binned(source, source.first, shared)
-    valid = first.create_valid(valid_matrix, rows.y[rows.valid], params=shared)
+    shared = _parameters(name, len(source.first), config) | rows.target.trees
+    first = _binned(source, source.first, shared, rows.spec)
+    valid = first.create_valid(valid_matrix, rows.y[rows.valid].clip(0), params=shared)
     boosters = []
     for shape, params in SHAPES[name].items():
         booster, curve = _stopped_early(shared | params, first, valid, -(-config.trees.max_rounds // PACE[name]))
         boosters.append(booster)
         result.chosen[shape] = _best_round(curve)
     valid_logits = _logits(boosters, valid_matrix)
-    result.curves["valid_auc"] = _curve(boosters, valid_matrix, rows.y[rows.valid])
+    quality = partial(rows.target.quality, rows.y[rows.valid])
+    result.curves[f"valid_{rows.target.metric}"] = _curve(boosters, valid_matrix, quality)
     if name == "trees":
-        lasts = popularity_lasts(rows.folder, source.examples, rows.y, Forest(name, boosters).predict)
+        lasts = popularity_lasts(rows.folder, source.examples, rows.y, Forest(name, boosters).predict, rows.target)
         result.chosen |= {} if lasts is None else {POPULARITY_DAYS: lasts / DAY}
     del first, valid, valid_matrix  # the refit needs their memory
 
-    shared = _parameters(name, len(source.final), config)
-    final = _binned(source, source.final, shared)
+    shared = _parameters(name, len(source.final), config) | rows.target.trees
+    final = _binned(source, source.final, shared, rows.spec)
     boosters = [
         lightgbm.train(shared | params, final, round(REFIT_ROUNDS * result.chosen[shape]))
         for shape, params in SHAPES[name].items()
@@ -110,11 +119,17 @@ def _parameters(name: str, rows: int, config: Config) -> dict[str, Any]:
     return params
 
 
-def _binned(source: Supervised, which: np.ndarray, params: dict[str, Any]) -> lightgbm.Dataset:
+def _binned(source: Supervised, which: np.ndarray, params: dict[str, Any], spec: FeatureSpec) -> lightgbm.Dataset:
     categorical = list(range(source.examples.categories.shape[1]))
     matrix = _matrix(source.examples, which)
     weights = _recency(source.examples.rows.ts[which])
-    return lightgbm.Dataset(matrix, source.y[which], weight=weights, categorical_feature=categorical, params=params)
+    # LightGBM refuses JSON's punctuation, and names that are alike.
+    plain = (re.sub(r"[^\w/.=-]", "_", name)[:80] for name in (*spec.category_names, *source.examples.names))
+    names = [f"{name}#{place}" for place, name in enumerate(plain)]
+    labels = source.y[which].clip(0)
+    return lightgbm.Dataset(
+        matrix, labels, weight=weights, feature_name=names, categorical_feature=categorical, params=params
+    )
 
 
 def _recency(ts: np.ndarray) -> np.ndarray:
@@ -126,13 +141,14 @@ def _recency(ts: np.ndarray) -> np.ndarray:
 def _stopped_early(
     params: dict[str, Any], rows: lightgbm.Dataset, valid: lightgbm.Dataset, max_rounds: int
 ) -> tuple[lightgbm.Booster, list[float]]:
-    """The booster at its best round, and the validation AUC of every round."""
+    """The booster at its best round, and how good every round was on the validation rows."""
     booster = lightgbm.Booster(params, rows)
     booster.add_valid(valid, "valid")
     curve: list[float] = []
     while len(curve) < min(max_rounds, _best_round(curve) + PATIENCE):
         booster.update()
-        curve.append(booster.eval_valid()[0][2])
+        value, is_higher_better = booster.eval_valid()[0][2:4]
+        curve.append(value if is_higher_better else -value)
     return lightgbm.Booster(model_str=booster.model_to_string(_best_round(curve))), curve
 
 
@@ -140,16 +156,18 @@ def _logits(boosters: list[lightgbm.Booster], matrix: np.ndarray) -> np.ndarray:
     return np.mean([booster.predict(matrix, raw_score=True) for booster in boosters], 0)
 
 
-def _curve(boosters: list[lightgbm.Booster], matrix: np.ndarray, y: np.ndarray) -> list[tuple[int, float]]:
-    """The AUC of their mean, by round, so that it ends at the figure that is reported."""
+def _curve(
+    boosters: list[lightgbm.Booster], matrix: np.ndarray, quality: Callable[[np.ndarray], float]
+) -> list[tuple[int, float]]:
+    """The quality of their mean, by round, so that it ends at the figure that is reported."""
     last = max(booster.current_iteration() for booster in boosters)
-    total = np.zeros(len(y))
+    total = np.zeros(len(matrix))
     curve = []
     for first, end in pairwise(np.unique(np.linspace(0, last, CURVE_POINTS + 1, dtype=int)).tolist()):
         for booster in boosters:
             if first < booster.current_iteration():
                 total += booster.predict(matrix, first, end - first, raw_score=True)
-        curve.append((end, auc_or_chance(y, total)))
+        curve.append((end, quality(total)))
     return curve
 
 

@@ -10,12 +10,13 @@ from ugl.config import Config
 from ugl.data.dataset import Dataset
 from ugl.encoding.bundle import BundleInfo
 from ugl.evaluation.label_sketch import LabelSketch
+from ugl.evaluation.metrics import total_ratio
 from ugl.evaluation.promotion import Champion, decide
 from ugl.evaluation.report.page import caveats, render_report
 from ugl.evaluation.scoreboard import Scoreboard
 from ugl.integrations.mlflow.registry import Registry
 from ugl.schema.errors import InputError
-from ugl.schema.evaluation import SCORER, EncoderEvaluation, Evaluation
+from ugl.schema.evaluation import SCORER, EncoderEvaluation, Evaluation, TopItemsEvaluation
 from ugl.schema.models import Model
 from ugl.schema.results import ModelResult, Results
 from ugl.schema.validation import Validation
@@ -30,6 +31,7 @@ def evaluate(
     judgement: Path | None,
     fitted: list[Path],
     out: Path,
+    top_items: Path | None = None,
 ) -> None:
     """`fitted` are the outputs of the stages that fit the task's models, the scorer among them."""
     is_own = data.manifest.encoder is None
@@ -49,9 +51,14 @@ def evaluate(
             config.promotion,
             data.manifest.missing,
             models[0].test_user_interval,
+            models[0].test_total_ratio,
         ),
         roc=board.roc(SCORER),
         calibration=board.calibration_sentence(task.kind != "sampled_clicks"),
+        deciles=board.calibration(SCORER),
+        top_items=TopItemsEvaluation.read(top_items)
+        if top_items and (top_items / TopItemsEvaluation.file_name).exists()
+        else None,
         caveats=caveats(task, board.rivals),
     )
     evaluation.write(out)
@@ -73,7 +80,7 @@ def _scoreboard(data: Dataset, config: Config, candidates: list[ModelResult], fi
         if model.has_scores:
             scores[result.name] = model.scores[is_test]
     scorer = results.pop(SCORER)
-    return Scoreboard(data.labels.filter(is_test), scores, scorer, list(results.values()), config)
+    return Scoreboard(data.labels.filter(is_test), scores, scorer, list(results.values()), config, data.task.definition)
 
 
 def _meet_champion(data: Dataset, board: Scoreboard) -> Champion | None:
@@ -102,4 +109,6 @@ def _meet_champion(data: Dataset, board: Scoreboard) -> Champion | None:
     except InputError as error:
         return Champion(version, problem=str(error).rstrip("."))
     found: dict[str, Any] = board.against(score, unseen)
+    if info.task.is_amount:
+        found["total_ratio"] = total_ratio(board.y[unseen], score)
     return replace(champion, unseen_rows=len(rows), **found)

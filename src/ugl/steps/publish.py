@@ -1,6 +1,6 @@
-"""Stores the new encoder's snapshot, and makes each model that won the champion.
+"""Stores the new encoder's snapshot and each task's scores, and makes each model that won the champion.
 
-Feast and torch load only for a run that has pretrained an encoder.
+Feast and torch load only for a run that has such values.
 """
 
 from collections.abc import Iterable, Iterator
@@ -34,6 +34,7 @@ def publish(
     with changing_champions() as champions:
         if new.encoder and features:
             _store_run_snapshot(champions, new.encoder.version, data, encoder_bundle(data, chosen), features)
+        _store_run_scores(champions, new, data)
         winners = {model: entry.version for model, entry in registered.items() if entry.decision.promote}
         for model in winners:
             _check_champion(champions, model, registered[model])
@@ -44,6 +45,26 @@ def publish(
             moved.append(ENCODER)
         champions.promote(winners, with_encoder=bool(new.encoder), config=config.serving, cause="its run")
         champions.publication(moved, main in winners, asks_feast=bool(new.encoder)).write(out)
+
+
+def _store_run_scores(champions: Champions, new: Registration, data: Dataset) -> None:
+    """A loser's too, for `ugl promote`. They are as of no earlier time than is served, if the log reaches that far."""
+    manifest = data.manifest
+    for task in manifest.tasks:
+        if task.definition.has_item:
+            continue
+        from ugl.scoring.scorer import Scorer
+        from ugl.steps.scores import store_scores
+
+        version = new.scorers[task.name].version
+        stored = champions.snapshots.of_task(task.name).find()
+        if version not in (snapshot.version for snapshot in stored):
+            served = [each.as_of for each in stored if each.version == champions.registry.champion(Model(task.name))]
+            is_continued = not manifest.missing and new.scorers[task.name].decision.outcome != "replaces_simulated"
+            as_of = max([manifest.as_of, *served * is_continued])
+            store_scores(
+                champions, Scorer.load(champions.registry.bundle(Model(task.name), version)), version, data.log, as_of
+            )
 
 
 def _check_champion(champions: Champions, model: Model, entry: Registered) -> None:

@@ -1,4 +1,4 @@
-"""New features and vectors for every served version, with no training."""
+"""New features and vectors for every served version, and new scores for every task, with no training."""
 
 import logging
 from collections.abc import Iterator
@@ -34,6 +34,9 @@ from ugl.schema.errors import InputError
 from ugl.schema.models import ENCODER
 from ugl.schema.serving import Drift, Refresh
 from ugl.schema.time import micros
+from ugl.scoring.scorer import Scorer
+from ugl.steps.monitor import scorer_quality
+from ugl.steps.scores import store_scores
 
 logger = logging.getLogger(__name__)
 
@@ -54,14 +57,39 @@ def refresh(events: list[str], as_of: str | None, config: Config, out: Path) -> 
         time = asked or min(log_end(default_as_of(log), info.resolution), datetime.now(UTC).replace(microsecond=0))
         check_log(log, Vocabulary.read(bundle), info.resolution)
         _check_continuity(champions, log, time, serving)
-        renew(champions, log, time, serving).write(out)
+        refreshed = renew(champions, log, time, serving)
+        (_with_tasks(refreshed, champions, log, config.serving) if refreshed.served else refreshed).write(out)
+
+
+def _with_tasks(refreshed: Refresh, champions: Champions, log: ShardedLog, serving: ServingConfig) -> Refresh:
+    """Serves each task's new scores, and measures it. One that cannot answer from this log does not stop the others."""
+    registry = champions.registry
+    sentences = [refreshed.sentence]
+    for model in filter(registry.champion, registry.scorers()):
+        version = registry.version(model)
+        try:
+            scorer = Scorer.load(registry.bundle(model, version.number))
+            settings = serving.over(scorer.info.config.serving)
+            quality = scorer_quality(registry, version, scorer, log, refreshed.as_of, settings)
+            if (users := store_scores(champions, scorer, version.number, log, refreshed.as_of)) is not None:
+                champions.promote({model: version.number}, False, settings, "a refresh that followed the alias")
+                refreshed.scored[str(model.task)] = users
+                sentences.append(f"Feast now serves the scores of the task {model.task} for {users:,} users.")
+        except InputError as error:
+            sentences.append(f"The task {model.task} keeps its old scores, and is not measured. {error}")
+            continue
+        refreshed.quality.append(quality)
+        sentences += [quality.sentence] * (quality.now is not None)
+    return refreshed.model_copy(update={"sentence": "\n".join(sentences)})
 
 
 def _bundles_in_use() -> list[Path]:
     with changing_champions() as champions:
         registry = champions.registry
         pinned = [version for version in champions.publisher.pinned if registry.is_intact(ENCODER, version)]
-        return [registry.bundle(ENCODER, version) for version in (None, *pinned)]
+        scorers = [(model, number) for model in registry.scorers() if (number := registry.champion(model))]
+        intact = [registry.bundle(*each) for each in scorers if registry.is_intact(*each)]
+        return [*(registry.bundle(ENCODER, version) for version in (None, *pinned)), *intact]
 
 
 def renew(champions: Champions, log: ShardedLog, time: datetime, serving: ServingConfig | None = None) -> Refresh:

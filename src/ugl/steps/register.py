@@ -17,12 +17,20 @@ from ugl.schema.evaluation import Evaluation, Registered, Registration
 from ugl.schema.models import ENCODER, Model
 from ugl.schema.results import Origin, Results
 from ugl.scoring.state import STATE, erase_from
+from ugl.scoring.top_items.ranker import TOP_ITEMS
 from ugl.steps.encoders import encoder_bundle
 from ugl.steps.scorer import BUNDLE
 
 
 def register(
-    data: Dataset, config: Config, chosen: Path | None, scorer: Path, evaluation: Path, earlier: Path | None, out: Path
+    data: Dataset,
+    config: Config,
+    chosen: Path | None,
+    scorer: Path,
+    evaluation: Path,
+    earlier: Path | None,
+    out: Path,
+    ranker: Path | None = None,
 ) -> None:
     """Each task adds to the `earlier` one's record. The main task's run also holds the new encoder."""
     verdict = Evaluation.read(evaluation)
@@ -49,6 +57,8 @@ def register(
                 with TemporaryDirectory() as models:
                     save_model(each.kind, bundle, data.labels.column_names, Path(models, each.kind))
                     erase_from(Path(models, model_files(each), STATE), erased_users())  # since the log was read
+                    if each == ENCODER and ranker and any(ranker.glob("*")):
+                        shutil.copytree(ranker, Path(models, model_files(each), TOP_ITEMS))
                     store.client.log_artifacts(run.run_id, models)
 
         if verdict.encoder and not registration:

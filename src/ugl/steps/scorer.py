@@ -1,8 +1,11 @@
 """Joins a task's fitted members with weights from the validation rows, and seals them in one bundle."""
 
+import math
 import shutil
 from datetime import timedelta
 from pathlib import Path
+
+import numpy as np
 
 from ugl import __version__
 from ugl.config import Config
@@ -11,14 +14,18 @@ from ugl.data.log import Rows
 from ugl.data.stored import save_table
 from ugl.encoding.bundle import FORMAT_VERSION, BundleInfo
 from ugl.evaluation.label_sketch import LabelSketch
+from ugl.features.timelines import own_events
 from ugl.runtime.digest import digest
 from ugl.schema.errors import UglError
 from ugl.schema.evaluation import SCORER, TREES, WITHOUT_PRETRAINING
 from ugl.schema.results import ModelResult
-from ugl.schema.time import HOUR
+from ugl.schema.time import DAY, HOUR
 from ugl.scoring.blend import Blend
 from ugl.scoring.calibration import Recalibration
+from ugl.scoring.encoded import Encoded
 from ugl.scoring.members import Fitted
+from ugl.scoring.reasons import drivers
+from ugl.scoring.scorer import Scorer
 from ugl.scoring.staleness import POPULARITY_DAYS
 from ugl.scoring.state import STATE, StateInfo
 from ugl.scoring.training_set import TrainingSet
@@ -27,6 +34,7 @@ from ugl.steps.encoders import encoder_bundle
 
 # MLflow stores it under its own name.
 BUNDLE = "bundle/scorer"
+DRIVER_ROWS = 300
 
 
 def scorer(
@@ -74,6 +82,7 @@ def scorer(
     }
     info.model_copy(update=own).seal(bundle)
     _write_state(rows, fitted, blended, bundle.with_name(STATE))
+    _add_drivers(rows, bundle, blended)
 
 
 def _write_state(rows: TrainingSet, fitted: list[Path], blended: Fitted, folder: Path) -> None:
@@ -85,8 +94,27 @@ def _write_state(rows: TrainingSet, fitted: list[Path], blended: Fitted, folder:
     state = StateInfo(end=end, popularity_lasts=None if days is None else timedelta(days=days))
     if task.kind != "sampled_clicks":
         test = data.labels.take(rows.test)
-        state.recalibration = Recalibration.fit(test, blended.logits[rows.test], end, task.horizon_days)
+        state.recalibration = Recalibration.fit(test, blended.logits[rows.test], end, task)
+    if task.kind == "labels" and not task.has_item:
+        state.active_within = _active_within(rows)
     state.write(folder)
+
+
+def _active_within(rows: TrainingSet) -> timedelta | None:
+    """None if the labels have users however long they have been idle."""
+    labelled = rows.labelled.examples.rows[rows.before_test]
+    idle = np.nan_to_num(own_events(rows.log, labelled).age()).max()
+    days = math.ceil(idle / DAY)
+    return timedelta(days=days) if 0 < idle < 0.8 * (labelled.ts.max() - np.quantile(rows.log.ts, 0.01)) else None
+
+
+def _add_drivers(rows: TrainingSet, bundle: Path, blended: Fitted) -> None:
+    scorer = Scorer.load(bundle)
+    sample = np.sort(np.random.default_rng(0).permutation(rows.test)[:DRIVER_ROWS])
+    found = drivers(
+        scorer.spec, *scorer.contributions(Encoded(scorer.encoder, rows.log, rows.labelled.examples[sample]))
+    )
+    blended.result.model_copy(update={"drivers": found}).write(blended.folder)
 
 
 def _members(config: Config, *folders: Path | None) -> dict[str, Fitted]:
@@ -100,7 +128,7 @@ def _blend(members: dict[str, Fitted], rows: TrainingSet, result: ModelResult, o
     # Further apart, one row's outcome is the next one's input, and a good model would look bad.
     slates = None if valid.item is None else Rows(valid.user, valid.ts // HOUR).distinct_histories()[1]
     on_valid = {name: values[rows.valid] for name, values in logits.items()}
-    blend = Blend.fit(on_valid, rows.y[rows.valid], valid.user, slates)
+    blend = Blend.fit(on_valid, rows.y[rows.valid], valid.user, slates, rows.target)
     blended = blend(logits)
     out.write(rows, result.model_copy(update={"weights": blend.weights}), blended[rows.valid], blended[rows.test])
     return blend

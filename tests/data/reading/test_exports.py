@@ -154,6 +154,11 @@ def test_a_tools_export_is_read_with_the_mapping_in_the_docs(tool, tmp_path):
     same(saved(tmp_path / "export", content), expected, **yaml.safe_load(MAPPINGS[tool]))
 
 
+def with_parameters(e):
+    values = {"item_id": {"string_value": e.item_id}, "seconds": {"int_value": e.at}}
+    return ga4(e) | {"items": [], "event_params": [{"key": key, "value": value} for key, value in values.items()]}
+
+
 RECORDS = [{"user_id": e.user_id, "action": e.action, "item_id": e.item_id, "ts": e.iso} for e in EVENTS]
 CSV = CLEAN.to_csv(index=False)
 BATCHES = [
@@ -180,6 +185,31 @@ SHAPES = {
     "finer-time.csv": CLEAN.drop(columns="ts").assign(date=LOG.ts.dt.date, logged_at=LOG.iso),
     "two-times.csv": CLEAN.drop(columns="ts").assign(timestamp=LOG.ts.dt.date, event_time=LOG.iso),
     "time-spent.csv": CLEAN.drop(columns="ts").assign(time=LOG.index % 90, date=LOG.iso),
+    "ga4-parameters.jsonl": lines(map(with_parameters, EVENTS)),
+    "ga4-parameters.parquet": parquet(map(with_parameters, EVENTS)),
+    "mixpanel-merged.jsonl": lines(
+        {
+            "event": e.action,
+            "properties": {
+                "time": e.epoch,
+                "distinct_id": e.user_id,
+                "$user_id": f"x{e.user_id}" if e.at % 2 else None,
+                "item": e.item_id,
+            },
+        }
+        for e in EVENTS
+    ),
+    "orders.jsonl": lines({"order": record | {"customer": {"ts": "2020-01-01"}}} for record in RECORDS),
+    "warehouse.csv": pd.concat([CLEAN, CLEAN[:9]]).reset_index(names="id").assign(received_at="2026-06-01"),
+    "app-and-ad.csv": CLEAN.rename(columns={"item_id": "sku"}).assign(app_id="shop", ad_id="ad" + LOG.user_id.str[-1]),
+    "clock-in-digits.csv": CLEAN.drop(columns="ts").assign(
+        date=LOG.ts.dt.strftime("%Y%m%d"), time=LOG.ts.dt.strftime("%H%M%S").astype(int)
+    ),
+    "tweets.csv": CLEAN.assign(ts=LOG.ts.dt.strftime("%a %b %d %H:%M:%S +0000 %Y")),
+    **{
+        f"guests-{place}.csv": CLEAN.assign(user_id=[signed_in(e) or word for e in EVENTS], anonymous_id=LOG.user_id)
+        for place, word in enumerate(["\\N", "null", "NA", "0"])
+    },
     "tenant.csv": CLEAN.drop(columns="user_id").assign(customer_id="acme", device_id=LOG.user_id),
 }
 
@@ -301,3 +331,39 @@ def test_new_files_are_read_as_a_models_were_or_refused(tmp_path):
     ]
     with pytest.raises(ugl.InputError, match="named like none of them"):
         read_events(files, InputConfig().over(InputConfig(events=[tokyo, "other.csv"])))
+
+
+@pytest.mark.parametrize("form", ["%y%m%d%H%M%S", "%d%m%Y%H%M%S", "%Y%m%d%H%M%S%f"])
+def test_the_refusal_of_digits_names_their_format_and_a_wrong_one_reads_nothing(tmp_path, form):
+    log = saved(tmp_path / "log.csv", CLEAN.assign(ts=LOG.ts.dt.strftime(form)))
+    assert command("tokens", "--events", log).refused(f"time_format: '{form}'")
+    same(log, time_format=form)
+    with pytest.raises(ugl.InputError, match="unreadable"):
+        same(CLEAN.assign(ts=LOG.ts.dt.strftime("%y%m%d%H%M")), time_format="%y%m%d%H")
+
+
+def test_a_tills_id_is_not_taken_for_the_user_in_silence(tmp_path):
+    orders = pd.DataFrame(SHOPIFY).assign(**{"Device ID": [f"till{at % 3}" if at % 4 == 0 else "" for at in LOG.index]})
+    assert command("tokens", "--events", saved(tmp_path / "orders.csv", orders)).refused("user_id: 'Email'")
+
+
+def test_any_id_can_be_named_as_the_guests():
+    log = CLEAN.assign(user_id=[signed_in(e) or "a99f" for e in EVENTS])
+    same(log, log[log.user_id != "a99f"], guests=["a99f"])
+
+
+def test_a_batch_has_the_properties_of_its_events(tmp_path):
+    events = [record | {"properties": {"price": 2}} for record in RECORDS]
+    for name, content in {"batch.json": json.dumps({"batch": events}), "flat.jsonl": lines(events)}.items():
+        assert read_events(saved(tmp_path / name, content)).column_names[-1] == "property:properties_price"
+
+
+def test_what_may_surprise_is_said(tmp_path):
+    saved(tmp_path / "days/a.csv", CLEAN)
+    saved(tmp_path / "days/b.csv", CLEAN.rename(columns={"item_id": "content"}))
+    assert "Only some files have an item column" in command("tokens", "--events", tmp_path / "days").err
+    listed = saved(tmp_path / "ga4.jsonl", lines(map(ga4, EVENTS)))
+    config = saved(tmp_path / "config.yaml", "input: {columns: {item_id: items.item_id}}")
+    assert "an event for each entry of 'items'" in command("tokens", "--events", listed, "--config", config).err
+    cells = saved(tmp_path / "cells.csv", CLEAN.drop(columns="item_id").assign(items='{"item_id": 1}'))
+    assert command("tokens", "--events", cells, "--config", config).refused("not read as JSON")

@@ -145,12 +145,13 @@ def test_a_model_fitted_on_a_sample_gives_its_reported_scores_from_the_whole_log
     data, model = sampled.data, sampled.scorer
     is_test = pc.equal(data.labels["split"], "test").to_numpy()
     rows = data.labels.set_column(0, "user_id", pc.replace_substring(data.labels["user_id"], "00001", "stranger"))
-    whole = model.score(LOG.events, rows), model.explain(LOG.events, rows)
+    whole = model.score(LOG.events, rows), model.answer(LOG.events, rows, explain=True)["kept_behaviours"]
     reported = sampled.scores[is_test]
     assert model.score(LOG.events, data.labels.filter(is_test)) == pytest.approx(reported, abs=1e-5)
     small_pieces()
     with open_log(LOG.events) as log:
-        assert model.score(log, rows) == pytest.approx(whole[0], abs=1e-5) and model.explain(log, rows) == whole[1]
+        assert model.score(log, rows) == pytest.approx(whole[0], abs=1e-5)
+        assert model.answer(log, rows, explain=True)["kept_behaviours"] == whole[1]
 
 
 def test_the_row_budget_keeps_all_rows_of_some_users(tmp_path):

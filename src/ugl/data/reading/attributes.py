@@ -1,14 +1,17 @@
 """Tables whose further columns are features: labels, items and users."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from datetime import datetime
 from typing import Literal
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ugl.config.inputs import InputConfig
 from ugl.data.reading.bad_rows import Reading
-from ugl.data.reading.columns import ATTRIBUTE_LAYOUTS, LABEL_LAYOUT, snake_case
+from ugl.data.reading.columns import ATTRIBUTE_LAYOUTS, LABEL_LAYOUT, Layout, snake_case
 from ugl.data.reading.reader import Reader, TableSource
 from ugl.data.reading.values import as_feature, is_code
 from ugl.data.reading.vectors import as_vectors
@@ -18,12 +21,22 @@ from ugl.runtime.database import open_database
 from ugl.schema.errors import InputError
 from ugl.schema.tables import VECTOR
 
+# Labels are amounts if so many values other than 0 and 1 make up such a share of those that are not 0.
+FEWEST_AMOUNTS = 4
+AMOUNT_SHARE = 0.25
 Key = Literal["item_id", "user_id"]
 
 
-def label_reading(source: TableSource, config: InputConfig, as_of: datetime, most_rows: int) -> tuple[Reading, float]:
+def label_reading(
+    source: TableSource,
+    config: InputConfig,
+    as_of: datetime,
+    most_rows: int,
+    is_amount: bool | None = None,
+    text: Iterable[str] = (),
+) -> tuple[Reading, float]:
     """With the share of users whose rows are kept. Rows from `as_of` on go only if the config set that time."""
-    reading = Reader(source, LABEL_LAYOUT, config).read()
+    reading = _labels(source, LABEL_LAYOUT.with_text(text), config, is_amount)
     fixed = LABEL_LAYOUT.columns
     table = reading.table.filter(pc.field("ts") < as_of) if config.as_of else reading.table
     if not len(table):
@@ -34,6 +47,24 @@ def label_reading(source: TableSource, config: InputConfig, as_of: datetime, mos
     columns = {name: table[name] for name in fixed if name in table.column_names}
     context = {name: as_feature(table[name]) for name in sorted(table.column_names) if name not in fixed}
     return Reading(pa.table(columns | _not_empty(context)), reading.set_aside), share
+
+
+def _labels(source: TableSource, layout: Layout, config: InputConfig, is_amount: bool | None) -> Reading:
+    """Amounts are floats, and 0/1 labels are integers. With `is_amount` None, the labels say which they are."""
+    if is_amount is False:
+        return Reader(source, layout, config).read()
+    reading = Reader(source, replace(layout, has_amounts=True), config).read()
+    table = reading.table
+    labels = table["label"].to_numpy()
+    others = labels[(labels != 0) & (labels != 1)]
+    fewest = FEWEST_AMOUNTS - (1 not in labels)
+    if is_amount or (len(np.unique(others)) >= fewest and len(others) >= AMOUNT_SHARE * np.count_nonzero(labels)):
+        return reading
+    if len(others):  # strays, which are bad rows
+        return Reader(source, layout, config).read()
+    return replace(
+        reading, table=table.set_column(table.column_names.index("label"), "label", [labels.astype(np.int8)])
+    )
 
 
 def attribute_reading(source: TableSource, key: Key, config: InputConfig, stored: pa.Schema | None = None) -> Reading:

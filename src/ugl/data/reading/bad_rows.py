@@ -23,15 +23,16 @@ IMPLAUSIBLE = f"ts is not between {limits.FIRST_YEAR} and {limits.LAST_YEAR}"
 LATE = "ts is long after the rest of the log"
 UNREADABLE = {
     "ts": "ts is blank or unreadable",
-    "label": "label is not 0/1, true/false or yes/no",
+    "label": "label is not 0/1, true/false or yes/no, nor one of many amounts",
     "split": "split is not train, valid or test",
 }
 ADVICE = {
-    UNREADABLE["ts"]: " For an unusual form of time, set input.time_format, such as '%d.%m.%Y %Hh%M'.",
+    UNREADABLE["ts"]: " Set input.time_format to the form of these times, such as '%d.%m.%Y %Hh%M'.",
     IMPLAUSIBLE: " Numbers are read as seconds to nanoseconds since 1970: turn day counts and offsets into dates."
-    " For digits that spell a date, set input.time_format, such as '%y%m%d%H'.",
+    " For digits that spell a date, set input.time_format to their strptime format.",
     f"action is blank or over {limits.ID_BYTES:,} bytes": " Fill its blanks from another column, with "
     "input: {columns: {action: [FIRST, SECOND]}}, or with the `action` of the file's entry in input.events.",
+    UNREADABLE["label"]: " If the labels are amounts, write plain numbers and set task: {kind: amount}.",
     MALFORMED: " Check input.delimiter and input.header.",
 }
 # So many bad rows are always few, unless they are over a third of the table.

@@ -13,7 +13,7 @@ from ugl.config.inputs import FileFormat
 from ugl.data.reading import limits
 from ugl.data.reading.cells import Cells, text_table
 from ugl.data.reading.columns import DATE_PART, FALLBACKS, NAMELESS, NAMES, Layout, folded, leaf, snake_case
-from ugl.data.reading.content import ENOUGH_ROWS, TIME_OF_DAY, Content
+from ugl.data.reading.content import ENOUGH_ROWS, Content
 from ugl.data.reading.nesting import exploded, list_of
 from ugl.data.reading.values import has_decimal_commas
 from ugl.runtime.spelling import listing, nearest
@@ -34,6 +34,10 @@ class Choice:
     members: set[int]
     """The positions that lie in the list of events, if a record has one."""
     has_decimal_commas: bool
+    guests: list[str]
+    """User IDs that count as blank."""
+    listed: str
+    """A list without times, each of whose entries repeats its record's event."""
 
     @property
     def positions(self) -> list[int]:
@@ -50,6 +54,8 @@ class Choice:
         ]
         date = f"{self.named(DATE_PART)} and " if DATE_PART in self.columns else ""
         parts += [f"time = {date}{self.named('ts')}{time}"] if "ts" in self.columns else []
+        parts += [f"the user {listing(self.guests)} is nobody (set input.guests: [] if not)"] * bool(self.guests)
+        parts += [f"an event for each entry of {self.listed!r}"] * bool(self.listed)
         further = [self.header[at[0]] for name, at in self.columns.items() if name.startswith(PROPERTY)]
         ignored = [name for at, name in enumerate(self.header) if at not in self.positions and folded(name)]
         parts += [
@@ -67,6 +73,7 @@ class Chooser:
         self.header = sample.table.column_names
         self.names = list(map(folded, self.header))
         self.members = self._event_list(sample.table.schema)
+        self.list_name = list_of(sample.table.schema[min(self.members)]) if self.members else ""
         self.content = Content(exploded(sample, self.members, keeps_empty=True).table, form)
         self.chosen: dict[str, list[int]] = {}
 
@@ -81,9 +88,41 @@ class Chooser:
                 self._check_absent(column)
         if "ts" in self.chosen:
             self._refine_time()
+        if not layout.keeps_others:
+            self._check_user()
         columns = self._with_others() if layout.keeps_others else self.chosen | self._properties()
         others = [column for at, column in enumerate(self.content.table.columns) if at not in self._used]
-        return Choice(self.header, columns, self.members, self.is_text and any(map(has_decimal_commas, others)))
+        is_european = self.is_text and any(map(has_decimal_commas, others))
+        listed = "" if self._wrapper else self.list_name
+        return Choice(self.header, columns, self.members, is_european, self._guests(), listed)
+
+    def _guests(self) -> list[str]:
+        if self.layout.keeps_others or "user_id" not in self.chosen:
+            return []
+        found = self.form.guests
+        return self.content.placeholders(self.chosen["user_id"][0]) if found is None else list(found)
+
+    def _check_user(self) -> None:
+        """A till's or a clerk's ID is on few of the events, where another column names everyone."""
+        content = self.content
+        positions = self.chosen.get("user_id", [])
+        if not positions or self.layout.mapped("user_id") or self.names[positions[0]] == "userid":
+            return
+        if sum(map(content.filled, positions)) >= len(content.table) / 2:
+            return
+        most = max(map(content.distinct, positions))
+        rivals = [at for at in self._spare if content.may_be_user(at) and content.distinct(at) > 2 * most]
+        if rivals := [at for at in rivals if content.filled(at) > len(content.table) / 2]:
+            names = [self.header[at] for at in rivals]
+            raise InputError(
+                f"{self.file}: {self.header[positions[0]]!r} is blank in most rows, and {listing(names)} may name the "
+                f"user instead. Choose in the config: {_setting('user_id', names[0])}"
+            )
+
+    @property
+    def _wrapper(self) -> str:
+        """What the names in a list of events begin with."""
+        return f"{self.list_name}." if self.members.intersection(self.chosen.get("ts", ())) else ""
 
     @property
     def _used(self) -> set[int]:
@@ -129,11 +168,15 @@ class Chooser:
         groups = layout.groups(column)
         fallbacks = [{name} for name in FALLBACKS.get(column, "").split()] if groups and not layout.keeps_others else []
         groups += fallbacks if column == "action" else []
+        if column == "event_id" and groups and "receivedat" in self.names:  # as in Segment's warehouse tables
+            groups.append({"id"})
         named = [each for each in self._candidates(column, groups) if each]
         agreeing = ([at for at in each if self._agrees(column, at, named)] for each in named)
         # A time that cannot be read is still the time, if there is no other: its rows say why.
         if not (positions := next(filter(None, agreeing), named[0] if named and column == "ts" else None)):
             return []
+        depth = min(self.header[at].count(".") for at in positions)
+        positions = [at for at in positions if self.header[at].count(".") == depth]
         if column == "ts" and len({self.names[at] for at in positions}) > 1:
             positions = list(filter(self.content.is_fine, positions)) or positions
         first = self._only(column, positions)
@@ -148,6 +191,11 @@ class Chooser:
         content = self.content
         if self.layout.keeps_others and column != "ts":
             return True
+        others = [other for each in rivals for other in each if other != at]
+        if self.header[at].endswith("$user_id") and any(leaf(self.header[each]) == "distinctid" for each in others):
+            return False  # Mixpanel has resolved the other one.
+        if column == "item_id" and self.names[at] == "appid" and content.distinct(at) == 1 < len(content.table):
+            return not any(content.distinct(each) > 1 and content.agrees(column, each, self.chosen) for each in others)
         if column == "user_id" and self.names[at] != "userid" and content.filled(at) >= ENOUGH_ROWS:
             # One value throughout is a tenant or an app, if another column tells users apart.
             return content.distinct(at) > 1 or all(content.distinct(other) <= 1 for each in rivals for other in each)
@@ -170,7 +218,7 @@ class Chooser:
         at, *_ = self.chosen["ts"]
         content = self.content
         dates = [other for other in self._spare if self.names[other] in NAMES["ts"][-1].split()]
-        if dates and content.is_mostly(at, TIME_OF_DAY):
+        if dates and content.holds_clocks(at):
             self.chosen[DATE_PART] = dates[:1]
         elif not (self.layout.keeps_others or self.layout.mapped("ts") or self.names[at] == "ts"):
             rivals = list(filter(content.holds_times, self._spare))
@@ -180,9 +228,7 @@ class Chooser:
                 and (finer := [each for each in rivals if content.is_finer(each, at)])
             ):
                 self.chosen["ts"] = [self._only("ts", finer)]
-            clocks = [
-                each for each in self._spare if self.names[each] == "time" and content.is_mostly(each, TIME_OF_DAY)
-            ]
+            clocks = [each for each in self._spare if self.names[each] == "time" and content.holds_clocks(each)]
             if clocks and self.chosen["ts"] == [at] and not content.is_fine(at):
                 self.chosen |= {"ts": clocks[:1], DATE_PART: [at]}
 
@@ -216,6 +262,13 @@ class Chooser:
         holds = {"ts": self.content.holds_times, "user_id": self.content.may_be_user}.get(column)
         guesses = [misspelt] if misspelt else [self.header[at] for at in self._spare if holds and holds(at)]
         guess = guesses[0] if len(guesses) == 1 else "NAME"
+        if layout.is_strict and len(self.header) == 1:
+            raise InputError(f"{self.file} begins with {self.header[0]!r:.60}. Give it the header `{wanted}`.")
+        if (outer := wanted.rpartition(".")[0]) in self.header:
+            raise InputError(
+                f"{self.file} has no column {wanted!r}: text in {outer!r} is not read as JSON. "
+                "Export the field as a column of its own, or the file as JSON Lines or Parquet."
+            )
         raise InputError(
             f"{self.file} has no column {wanted!r}. "
             + (f"Did you mean {' or '.join(map(repr, guesses[:5]))}? " if guesses else "")
@@ -239,12 +292,15 @@ class Chooser:
         """Unless asked for, a column that is named like an ID, a time or a label is none: it may tell the future."""
         layout = self.layout
         spare = defaultdict(list)
-        for at in self._spare:
-            spare[self.names[at]].append(at)
+        # A batch of events has the same properties as the events one by one.
+        header = [name.removeprefix(self._wrapper) for name in self.header]
+        inside = {header[at] for at in self.members}
+        for at in [at for at in self._spare if at in self.members or header[at] not in inside]:
+            spare[folded(header[at])].append(at)
         if layout.properties is None:
             reserved = {name for groups in NAMES.values() for group in groups for name in group.split()}
             reserved |= {folded(name) for column in layout.mapping for name in layout.mapped(column)}
-            headers = [self.header[spare[name][0]] for name in sorted(spare.keys() - reserved)]
+            headers = [header[spare[name][0]] for name in sorted(spare.keys() - reserved)]
             usable = [name for name in headers if leaf(name) not in reserved]
             wanted = sorted(usable, key=lambda name: name.count("."))[: limits.PROPERTIES]
         else:

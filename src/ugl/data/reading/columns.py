@@ -11,7 +11,7 @@ from ugl.schema.errors import InputError
 
 # What stands in for a blank user or action, in this order.
 FALLBACKS = {
-    "user_id": "distinctid userpseudoid anonymousid domainuserid deviceid",
+    "user_id": "distinctid userpseudoid anonymousid domainuserid appsflyerid deviceid",
     "action": "type",
 }
 # The usual names of each column, as `folded` spells them. A group counts only if no earlier one is present.
@@ -19,13 +19,14 @@ NAMES = {
     "user_id": (
         "userid",
         "playerid customerid visitorid memberid personid uid user player customer",
-        "accountid clientid steamid",
+        "accountid clientid steamid customeruserid",
         *FALLBACKS["user_id"].split(),
     ),
     "item_id": (
         "itemid",
         "gameid productid item game product",
         "appid adid articleid contentid movieid sku lineitemsku",
+        "videoid trackid songid asin stockcode",
     ),
     "action": (
         "action",
@@ -82,6 +83,8 @@ class Layout:
     """Further columns that held text in training, so that 1.10 stays 1.10 whatever the other rows hold."""
     is_asked: bool = False
     """Each row needs an answer."""
+    has_amounts: bool = False
+    """A label may be any number."""
     is_strict: bool = False
     """A column is found by its mapped name or ugl's own. Other usual names must leave no doubt."""
     properties: tuple[str, ...] | None = ()

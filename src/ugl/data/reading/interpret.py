@@ -16,7 +16,7 @@ from ugl.data.reading.cells import Cells
 from ugl.data.reading.choice import Choice
 from ugl.data.reading.columns import DATE_PART, EVENT_LAYOUT, Layout, folded
 from ugl.data.reading.nesting import exploded
-from ugl.data.reading.times import LATEST, implausible, parse_times
+from ugl.data.reading.times import LATEST, dates_from_their_end, implausible, parse_times
 from ugl.data.reading.values import (
     LABELS,
     SPLIT_NAMES,
@@ -25,6 +25,8 @@ from ugl.data.reading.values import (
     as_text,
     constant,
     has_decimal_commas,
+    matching,
+    parse_amounts,
     parse_ids,
     parse_property,
     parse_words,
@@ -39,13 +41,20 @@ def named(cells: Cells, choice: Choice, from_folders: dict[str, str]) -> Cells:
     members = [place for place, at in enumerate(positions) if at in choice.members]
     cells = exploded(cells, members, keeps_empty=not choice.members.intersection(choice.columns.get("ts", ())))
     at = dict(zip(positions, cells.table.columns, strict=True))
+    for each in choice.columns["user_id"] if choice.guests else ():
+        ids = parse_ids(at[each], f"{cells.name}: the column user_id").cast(pa.string())
+        at[each] = pa.chunked_array([pc.if_else(pc.is_in(ids, pa.array(choice.guests)), None, ids)])
     columns = {name: pa.repeat(value, len(cells.table)) for name, value in from_folders.items()}
     columns |= {
         name: _first_filled([at[each] for each in found], name, cells.name) for name, found in choice.columns.items()
     }
     if DATE_PART in columns:
         day = pc.replace_substring_regex(as_text(columns.pop(DATE_PART)), r"[T ]00:00:00[.0]*Z?$", "")
-        columns["ts"] = pc.binary_join_element_wise(day, as_text(columns["ts"]), " ")
+        clock = as_text(columns["ts"])
+        digits = pc.replace_substring_regex(
+            pc.utf8_lpad(matching(clock, r"^\d+$"), 6, "0"), r"(..)(..)(..)", r"\1:\2:\3"
+        )
+        columns["ts"] = pc.binary_join_element_wise(day, pc.coalesce(digits, clock), " ")
     return replace(cells, table=pa.table(columns))
 
 
@@ -76,6 +85,11 @@ def interpret(cells: Cells, layout: Layout, form: InputFile, filled: Container[s
     for name in set(layout.optional) & set(columns):
         if name not in filled and 0 < len(raw[name]) == columns[name].null_count and is_empty(raw[name]):
             del columns[name]  # An empty column is an absent one.
+    if "ts" in layout.optional and "ts" in columns:
+        columns["ts"] = dates_from_their_end(columns["ts"], raw["ts"], form)
+    if layout.has_amounts:
+        amounts = as_european(raw["label"]) if is_european and cells.is_text else raw["label"]
+        columns["label"] = pc.coalesce(parse_amounts(amounts), columns["label"].cast(pa.float64()))
     if layout is EVENT_LAYOUT:
         columns |= {name: parse_property(column) for name, column in raw.items() if name.startswith(PROPERTY)}
         columns |= {name: constant(value, len(cells.table)) for name, value in stand_ins.items() if name not in columns}

@@ -14,7 +14,7 @@ from ugl.data.reading.cells import SAMPLE_ROWS, Cells, Opened, in_chunks
 from ugl.data.reading.columns import Layout, check_width
 from ugl.data.reading.files import File
 from ugl.data.reading.local_text import BLANK_LINE, blocks, local_copy, results
-from ugl.data.reading.nesting import flattened, selected
+from ugl.data.reading.nesting import KEY_VALUE, flattened, selected
 from ugl.runtime.database import open_database
 from ugl.schema.errors import InputError
 
@@ -50,8 +50,8 @@ def open_json(file: File, layout: Layout, encoding: str | None, is_document: boo
                 table = flattened(pa.table(records.flatten(), [field.name for field in records.type]))
                 yield table.append_column("", is_broken)
 
-        sample = pa.concat_tables(parts_of(_pruned(keys, layout), SAMPLE_ROWS))
-        sample = sample.remove_column(sample.num_columns - 1)
+        sample = pa.concat_tables(parts_of(_pruned(keys, layout), SAMPLE_ROWS), promote_options="default")
+        sample = sample.drop_columns("")
 
         def read(positions: list[int]) -> Iterator[Cells]:
             schema = sample.select(positions).schema.append(pa.field("", pa.bool_()))
@@ -95,6 +95,8 @@ def _paths(keys: Any, path: str = "") -> Iterator[str]:
 def _only(keys: Any, wanted: set[str], path: str = "") -> Any:
     if isinstance(keys, str):
         return path[1:] in wanted and keys
+    if isinstance(keys, list) and set(keys[0]) == KEY_VALUE:
+        return any(name.startswith(f"{path[1:]}.") for name in wanted) and keys
     if isinstance(keys, list):
         return (member := _only(keys[0], wanted, path)) and [member]
     return {name: kept for name, inner in keys.items() if (kept := _only(inner, wanted, f"{path}.{name}"))}

@@ -9,6 +9,9 @@ import pyarrow.compute as pc
 
 from ugl.data.reading import limits
 from ugl.data.reading.cells import Cells
+from ugl.data.reading.values import as_text
+
+KEY_VALUE = {"key", "value"}
 
 
 def flattened(table: pa.Table) -> pa.Table:
@@ -38,7 +41,23 @@ def list_of(field: pa.Field) -> str:
     return (field.metadata or {}).get(b"list", b"").decode()
 
 
+def _is_key_values(kind: pa.DataType) -> bool:
+    """GA4 writes a map as a list of records, with a field in each value for each type."""
+    is_records = isinstance(kind, pa.ListType | pa.LargeListType) and pa.types.is_struct(kind.value_type)
+    return is_records and set(kind.value_type.names) == KEY_VALUE
+
+
+def _as_map(column: pa.Array) -> pa.MapArray:
+    entries = column.flatten()
+    typed = [as_text(leaf) for _, leaf, _ in _leaves("", pc.struct_field(entries, "value"), 1)]
+    keys = pc.struct_field(entries, "key").cast(pa.string()).fill_null("")
+    offsets = np.r_[0, np.cumsum(pc.list_value_length(column).fill_null(0))].astype(np.int32)
+    return pa.MapArray.from_arrays(offsets, keys, pa.chunked_array(pc.coalesce(*typed)).combine_chunks())
+
+
 def _leaves(name: str, column: pa.Array, depth: int) -> Iterator[tuple[str, pa.Array, str]]:
+    if depth and _is_key_values(column.type):
+        column = _as_map(column)
     if depth and isinstance(column, pa.StructArray):
         for field, child in zip(column.type, column.flatten(), strict=True):
             yield from _leaves(f"{name}.{field.name}", child, depth - 1)

@@ -12,7 +12,7 @@ from typing import Any
 import pyarrow as pa
 
 from ugl.config.inputs import InputConfig, InputFile
-from ugl.data.erased import without_erased
+from ugl.data.erased import without_erased, without_traces
 from ugl.data.reading.bad_rows import ADVICE, MANY, Reading, unreadable
 from ugl.data.reading.cells import Cells, Opened
 from ugl.data.reading.choice import Choice, Chooser
@@ -81,6 +81,8 @@ class Reader:
         if self.layout.is_asked and len(bad.set_aside):
             raise InputError(f"Every row needs an answer, but some cannot be read: {bad.reasons}.{bad.examples}")
         bad.check_share(self.config.max_bad_share, good + guests)
+        if len({"item_id" in choice.columns for choice in self._choices.values()}) > 1 and self.layout is EVENT_LAYOUT:
+            self.note("Only some files have an item column. If others name it differently, list both in input.columns.")
         if guests and not good:
             raise InputError(
                 f"None of the {guests:,} events has a user ID. {' '.join(self.notes)}\n"
@@ -174,8 +176,10 @@ class Reader:
         if self.layout is EVENT_LAYOUT and kind not in self._described:
             self._described.add(kind)
             self.note(f"{cells.name}: {choice.sentence(found.time_example)}")
-        table, set_aside = (without_erased(each, self.config.erased) for each in (found.table, found.set_aside))
-        return replace(found, table=table, set_aside=set_aside)
+        erased = self.config.erased
+        return replace(
+            found, table=without_erased(found.table, erased), set_aside=without_traces(found.set_aside, erased)
+        )
 
     def _form(self, file: File | None) -> InputFile:
         entry = self._entry(file)

@@ -1,5 +1,6 @@
 """Times in every usual form, as UTC microseconds."""
 
+import re
 import time
 from datetime import UTC, datetime, timedelta
 
@@ -24,20 +25,27 @@ ISO = r"^\d{4}-\d\d-\d\d([T ]([01]\d|2[0-3]):\d\d(:\d\d(\.\d+)?(Z| UTC|[+-]\d\d(
 _YEAR, _MONTH, _DAY, _HOUR = r"(19[89]|20[0-6])\d", "(0[1-9]|1[0-2])", r"(0[1-9]|[12]\d|3[01])", r"([01]\d|2[0-3])"
 # As seconds, these would be after 2032.
 DATE_AND_HOUR = "%Y%m%d%H"
+_SIXTY = r"[0-5]\d"
+_FIELDS = {"Y": _YEAR, "y": r"\d\d", "m": _MONTH, "d": _DAY, "H": _HOUR, "M": _SIXTY, "S": _SIXTY, "f": r"\d+"}
+# These are read like any written time.
+USUAL_DIGITS = ("%Y%m%d", "%Y%m%d%H%M", "%Y%m%d%H%M%S")
 SPELT_DATES = {
-    DATE_AND_HOUR: f"^{_YEAR}{_MONTH}{_DAY}{_HOUR}$",
-    "%y%m%d%H%M": rf"^\d\d{_MONTH}{_DAY}{_HOUR}[0-5]\d$",
-    "%d%m%Y%H": f"^{_DAY}{_MONTH}{_YEAR}{_HOUR}$",
-    "%m%d%Y%H": f"^{_MONTH}{_DAY}{_YEAR}{_HOUR}$",
-    "%Y%m%d%H%M%S%f": rf"^{_YEAR}{_MONTH}{_DAY}{_HOUR}[0-5]\d[0-5]\d+$",
+    form: "^" + "".join(map(_FIELDS.__getitem__, form.split("%")[1:])) + "$"
+    for form in (
+        *USUAL_DIGITS,
+        DATE_AND_HOUR,
+        *(date + clock for date in ("%y%m%d", "%d%m%Y", "%m%d%Y") for clock in ("", "%H", "%H%M", "%H%M%S")),
+        "%Y%m%d%H%M%S%f",
+    )
 }
 WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 YEAR_LAST = rf"(?i)^{WEEKDAY}(?P<a>\d\d?)[-/. ]+(?P<b>\d\d?)[-/. ]+(?P<year>\d\d(?:\d\d)?)(?:\D|$)"
 # Written times are respelt, in this order, so that a few strptime formats read them all.
 RESPELLINGS = (
     (rf"^{WEEKDAY}(.)", r"\1"),
+    (r"^([a-z]{3} \d\d?) (\d\d:\S+(?: \S+)?) (\d{4})$", r"\1 \3 \2"),  # Jan 05 00:55:23 +0000 2026
     (r"^\d\d?-\d\d?-\d\d(\D.*)?$", ""),  # 26-01-02 may start or end with its year
-    (r"^((?:19|20)\d\d)(\d\d)(\d\d)[t ]?((?:\d\d){2,3}(?:z|[+-]\d+)?)?$", r"\1 \2 \3 \4"),  # 20260131T0900
+    (r"^((?:19|20)\d\d)(\d\d)(\d\d)[t ]?((?:\d\d){2,3}(?:z|[+-]\d+)?|\d\d:.*)?$", r"\1 \2 \3 \4"),  # 20260131T0900
     (r"^(\d+|[a-z]{3})[a-z]*[-/., 年]+(\d\d?|[a-z]{3})[a-z]*[-/., 月]+(\d+)[.日]?(?:t|,? at |,? |:)?", r"\1 \2 \3 "),
     (r"( \d\d?)\.(\d\d)", r"\1:\2"),
     (r"( \d\d?:\d\d)\.(\d\d)", r"\1:\2"),
@@ -82,7 +90,10 @@ def parse_times(column: pa.ChunkedArray, form: FileFormat, where: str) -> pa.Chu
     form = form.model_copy(update={"time_format": own_format})
     times = pa.chunked_array([pa.nulls(len(column), TIME)])
     # Quickest first, each on what the others have left. The user's own format outranks them all.
-    for parse in (_from_writing, _from_digits) if own_format else (_from_iso, _from_digits, _from_writing):
+    parsers = [_from_writing, _from_digits] if own_format else [_from_iso, _from_digits, _from_writing]
+    if re.fullmatch(r"(%\w)+", own_format or ""):  # Digits that do not fit it are no seconds since 1970 either.
+        parsers.remove(_from_digits)
+    for parse in parsers:
         found = parse(text, form, where)
         times = pc.coalesce(found, times)
         settled = pc.and_(pc.greater_equal(found, EARLIEST), pc.less(found, LATEST)).fill_null(False)
@@ -90,6 +101,16 @@ def parse_times(column: pa.ChunkedArray, form: FileFormat, where: str) -> pa.Chu
         if text.null_count == len(text):
             break
     return times
+
+
+def dates_from_their_end(times: pa.ChunkedArray, written: pa.ChunkedArray, form: FileFormat) -> pa.ChunkedArray:
+    """A day's snapshot may hold all that happened on it, so a date with no clock stands for the day's last instant."""
+    is_date = pc.invert(pc.match_substring_regex(as_text(written), r":|\d{9}|\d[Tt]\d|\de|\d ?[AaPp][Mm]")).fill_null(
+        False
+    )
+    if re.search("%[HI]", form.time_format or ""):
+        return times
+    return pc.if_else(is_date, pc.add(times, timedelta(days=1, microseconds=-1)), times)
 
 
 def implausible(times: pa.ChunkedArray, latest: datetime = LATEST) -> pa.ChunkedArray | None:
@@ -140,19 +161,23 @@ def _day_first(text: pa.ChunkedArray, form: FileFormat, where: str) -> bool:
 def _digit_format(column: pa.ChunkedArray, form: FileFormat, where: str) -> str | None:
     """The date that numbers spell, where they would also pass for seconds since 1970."""
     spread = column.take(np.arange(0, len(column), len(column) // 1_000 + 1)).cast(pa.string())
-    digits = pc.utf8_lpad(matching(spread, r"^(\d{9,10}|\d{13}|\d{16}|\d{19})$").drop_null().unique(), 10, "0")
-    for time_format, pattern in SPELT_DATES.items() if len(digits) and not form.time_format else ():
-        if len(matching(digits, pattern).drop_null()) < 0.9 * len(digits):
-            continue
-        if time_format == DATE_AND_HOUR:
-            return time_format
-        # A few seconds of this year's may spell anything.
-        if len(digits) >= 4 or pc.min(digits).as_py() > str(int(time.time())):
-            raise InputError(
-                f"{where} holds {digits[0]}, which may count from 1970 or spell a date. Say which in the config: "
-                f"input: {{time_format: {EPOCH_FORMAT}}} or input: {{time_format: '{time_format}'}}"
-            )
-    return None
+    digits = matching(spread, r"^\d{6,20}$").drop_null().unique()
+    digits = pc.replace_substring_regex(digits, r"^(\d{7}|\d{9}|\d{11})$", r"0\1")  # a number drops its leading zero
+    patterns = SPELT_DATES.items() if len(digits) and not form.time_format else ()
+    fitting = [name for name, pattern in patterns if len(matching(digits, pattern).drop_null()) >= 0.9 * len(digits)]
+    if not fitting or fitting[0] in USUAL_DIGITS:
+        return None
+    if fitting[0] == DATE_AND_HOUR:
+        return DATE_AND_HOUR
+    may_count = len(digits[0].as_py()) in (10, 13, 16, 19)
+    # A few seconds of this year's may spell anything.
+    if may_count and len(digits) < 4 and pc.min(digits).as_py() <= str(int(time.time())):
+        return None
+    settings = [EPOCH_FORMAT] * may_count + [f"'{name}'" for name in fitting]
+    raise InputError(
+        f"{where} holds {digits[0]}, which may {'count from 1970 or ' * may_count}spell a date. Say how to read it "
+        "in the config: " + " or ".join(f"input: {{time_format: {each}}}" for each in settings)
+    )
 
 
 def _from_iso(text: pa.ChunkedArray, form: FileFormat, where: str) -> pa.ChunkedArray:

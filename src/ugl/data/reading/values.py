@@ -129,6 +129,12 @@ def parse_property(column: pa.ChunkedArray) -> pa.DictionaryArray:
     return text.dictionary_encode().take(encoded.indices)
 
 
+def parse_amounts(column: pa.ChunkedArray) -> pa.Array:
+    """Null where there is no finite number."""
+    numbers, _ = as_numbers(parse_property(column).cast(pa.string()))
+    return pa.array(numbers, from_pandas=True)
+
+
 def _amounts(text: pa.Array) -> pa.Array:
     """The cells that accountants and shops write for numbers, such as `($1,234.50)`, as plain ones. Others are null."""
     bare = pc.replace_substring_regex(pc.utf8_normalize(text, "NFKC"), r"\pZ*\p{Sc}\pZ*", "")

@@ -1,13 +1,16 @@
-"""Labels from the log alone: churn, conversion and most-used category."""
+"""Labels from the log alone: churn, conversion, amounts and most-used category."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ugl.config.inputs import LogTask, TaskConfig
+from ugl.data.reading.columns import snake_case
+from ugl.data.reading.values import as_numbers
 from ugl.data.sampling import in_sampling_order
 from ugl.data.shards.shard import tally
 from ugl.data.shards.sharded_log import Events, ShardedLog
@@ -17,7 +20,7 @@ from ugl.runtime.database import open_database
 from ugl.runtime.spelling import listing, suggestion
 from ugl.schema.errors import InputError
 from ugl.schema.results import Task
-from ugl.schema.tables import SPLITS, TIME
+from ugl.schema.tables import PROPERTY, SPLITS, TIME
 
 # The actions that a task means when the config names none.
 USUAL_ACTIONS = {
@@ -25,7 +28,9 @@ USUAL_ACTIONS = {
     "sampled_clicks": ("click", "ad_click", "clicked", "clk"),
 }
 MOST_CLASSES = 20
+MAX_STRAY_SHARE = 0.02
 ACTIVE_HORIZONS = 2
+NO_CLASSES = pa.table({"item_id": pa.nulls(0, pa.string())})
 
 # `recent` holds the events of the two horizons before a date, and `outcomes` those that count in the one after it.
 RULES = {
@@ -35,6 +40,9 @@ RULES = {
         SELECT user_id, item_id, converted IS NOT NULL AS label
         FROM (SELECT DISTINCT user_id, item_id FROM recent)
         LEFT JOIN (SELECT DISTINCT user_id, item_id, true AS converted FROM outcomes) USING (user_id, item_id)""",
+    "amount": """
+        SELECT user_id, round(coalesce(amount, 0), 6) AS label FROM (SELECT DISTINCT user_id FROM recent)
+        LEFT JOIN (SELECT user_id, fsum(amount) AS amount FROM outcomes GROUP BY user_id) USING (user_id)""",
     "category": f"""
         SELECT user_id, first(class ORDER BY uses DESC, class) AS label FROM (
             SELECT user_id, coalesce(class, {MOST_CLASSES}) AS class, count(*) AS uses
@@ -81,12 +89,12 @@ def derive_labels(
     for horizon in [task.horizon_days] if task.horizon_days else period.default_horizons():
         cuts = clock or Clock.fitting(period, horizon)
         dates = {
-            split: [day for day in days if not _meets_gap(day, horizon, gaps)]
+            split: [day for day in days if not meets_gap(day, horizon, gaps)]
             for split, days in cuts.dates(period, horizon).items()
         }
         if all(dates.values()):
             sized = task.model_copy(update={"horizon_days": horizon})
-            tried.append(_label(events, sized, dates, _classes(events, items, task, cuts), per_item, max_rows))
+            tried.append(label_at(events, sized, dates, per_item, max_rows, _classes(events, items, task, cuts)))
             if _has_two_classes_throughout(tried[-1].labels):
                 break
     if not tried:
@@ -113,6 +121,10 @@ def with_action(task: LogTask, events: ShardedLog) -> LogTask:
         raise InputError(f"The log has no action {task.action!r}. {suggestion(task.action, actions)}")
     if task.item is not None and task.item not in (items := events.names("item_id")):
         raise InputError(f"The log has no item {task.item!r}. {suggestion(task.item, items[:10_000])}")
+    if task.property and snake_case(task.property) not in events.properties:
+        raise InputError(
+            f"The events have no property {task.property!r}. {suggestion(task.property, events.properties)}"
+        )
     if task.action is not None or task.kind not in USUAL_ACTIONS:
         return task
     usual = [action for action in actions if action.lower() in USUAL_ACTIONS[task.kind]] or actions
@@ -136,24 +148,26 @@ def in_order(labels: pa.Table) -> pa.Table:
     return labels.take(pc.sort_indices(labels.select(list(keys)), [(at, "ascending") for at in range(len(keys))]))
 
 
-def _label(
+def label_at(
     events: ShardedLog,
     task: LogTask,
     dates: dict[str, list[datetime]],
-    classes: pa.Table,
     per_item: bool,
     max_rows: int,
+    classes: pa.Table = NO_CLASSES,
 ) -> Labelled:
+    is_amount = task.kind == "amount"
     rule = RULES["item_conversion" if per_item else task.kind].format(key=classes.column_names[0])
     keys = ["user_id", "item_id"] if per_item else ["user_id"]
     most = max(max_rows // sum(map(len, dates.values())), 1)
-    query = (
-        f"SELECT {', '.join(keys)}, $date::TIMESTAMPTZ AS ts, label::TINYINT AS label, $split AS split FROM ({rule})"
-    )
+    kind = "DOUBLE" if is_amount else "TINYINT"
+    query = f"SELECT {', '.join(keys)}, $date::TIMESTAMPTZ AS ts, label::{kind} AS label, $split AS split FROM ({rule})"
     by_date: dict[datetime, pa.Table] = {}
     with open_database(classes=classes) as database:
-        for shard in events.read("user_id", "action", "item_id", "ts"):
-            for split, day, recent, outcomes in _windows(shard, task, dates):
+        for shard in events.read("user_id", "action", "item_id", "ts", *_summed(task)):
+            for split, day, recent, outcomes in _windows(
+                _with_amounts(shard, task) if is_amount else shard, task, dates
+            ):
                 database.register("recent", recent)
                 database.register("outcomes", outcomes)
                 rows = database.execute(query, {"date": day, "split": split}).to_arrow_table()
@@ -161,12 +175,27 @@ def _label(
                 by_date[day] = rows if len(rows) <= most else in_sampling_order(rows, [*keys, "ts"])[:most]
     labels = pa.concat_tables(by_date.values())
     labels = labels.set_column(labels.column_names.index("ts"), "ts", labels["ts"].cast(TIME))
-    name = "_".join(filter(None, (task.kind, task.action, task.item, f"{task.horizon_days:g}d")))
+    name = "_".join(filter(None, (task.kind, task.property, task.action, task.item, f"{task.horizon_days:g}d")))
     notes = [f"{name} comes from the log: {_meaning(task, per_item)}"]
     if most in labels["ts"].value_counts().field("counts").to_pylist():
         notes.append(f"{name} keeps a sample of {most:,} rows a date, to stay within task.max_rows.")
-    described = Task(name=name, kind=task.kind, has_item=per_item, horizon_days=task.horizon_days)
+    described = Task(name=name, kind=task.kind, has_item=per_item, horizon_days=task.horizon_days, is_amount=is_amount)
     return Labelled(described, in_order(labels), notes)
+
+
+def _summed(task: LogTask) -> list[str]:
+    return [PROPERTY + snake_case(task.property)] if task.property else []
+
+
+def _with_amounts(events: pa.Table, task: LogTask) -> pa.Table:
+    if not task.property:
+        return events.append_column("amount", pa.repeat(1.0, len(events)))
+    text = events[_summed(task)[0]].cast(pa.string())
+    amounts, is_stray = as_numbers(text)
+    if is_stray.sum() > MAX_STRAY_SHARE * np.isfinite(amounts).sum():
+        example = text.filter(is_stray)[0].as_py()
+        raise InputError(f"The property {task.property!r} has values such as {example!r}. Write plain numbers.")
+    return events.append_column("amount", [np.nan_to_num(amounts)])
 
 
 def _windows(
@@ -194,7 +223,7 @@ def _between(events: pa.Table, start: datetime, end: datetime) -> pa.Table:
 def _classes(events: ShardedLog, items: pa.Table | None, task: LogTask, clock: Clock) -> pa.Table:
     """The categories most used before validation, numbered; without categories, the items, or else the actions."""
     if task.kind != "category":
-        return pa.table({"item_id": pa.nulls(0, pa.string())})
+        return NO_CLASSES
 
     def uses(key: str) -> pa.Table:
         return tally((counted(shard, task).filter(pc.field("ts") < clock.valid_start)[key] for shard in events), key)
@@ -214,7 +243,7 @@ def _classes(events: ShardedLog, items: pa.Table | None, task: LogTask, clock: C
         ).to_arrow_table()
 
 
-def _meets_gap(day: datetime, horizon_days: float, gaps: Sequence[tuple[date, date]]) -> bool:
+def meets_gap(day: datetime, horizon_days: float, gaps: Sequence[tuple[date, date]]) -> bool:
     last = (day + timedelta(days=horizon_days, microseconds=-1)).date()
     return any(day.date() <= gap_end and gap_start <= last for gap_start, gap_end in gaps)
 
@@ -228,7 +257,12 @@ def _meaning(task: LogTask, per_item: bool) -> str:
     event = f"{task.action or 'event'}" + (f" on {task.item}" if task.item else " on that item" if per_item else "")
     ahead = in_days(task.horizon_days or 0)
     behind = in_days(ACTIVE_HORIZONS * (task.horizon_days or 0))
-    outcome = {"churn": f"no {event}", "conversion": f"any {event}", "category": "the most-used category"}[task.kind]
+    outcome = {
+        "churn": f"no {event}",
+        "conversion": f"any {event}",
+        "category": "the most-used category",
+        "amount": f"the sum of {task.property} over each {event}" if task.property else f"the count of each {event}",
+    }[task.kind]
     rows = "each user and item seen together" if per_item else "each user active"
     return f"{outcome} in the next {ahead}, for {rows} in the last {behind}."
 

@@ -1,19 +1,24 @@
 """A dataset's tasks and side tasks, from the labels given or from the log."""
 
 from dataclasses import replace
+from datetime import datetime, timedelta
 from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ugl.config import Config
+from ugl.config.inputs import LogTask
 from ugl.data.shards.sharded_log import ShardedLog
 from ugl.data.tasks.clock import Clock, Period, in_days
-from ugl.data.tasks.derived import Labelled, counted, derive_labels, in_order, with_action
+from ugl.data.tasks.derived import Labelled, counted, derive_labels, in_order, label_at, meets_gap, with_action
 from ugl.data.tasks.negatives import with_negatives
 from ugl.data.tasks.splits import split_labels
 from ugl.schema.errors import InputError
 from ugl.schema.results import EncoderReference, Task
+
+LIVE_WINDOWS = 3
+MAX_LIVE_ROWS = 60_000
 
 
 def label_task(
@@ -22,15 +27,17 @@ def label_task(
     task = config.task
     if labels is not None:
         has_item = "item_id" in labels.column_names
-        if has_item and pc.min(labels["label"]).as_py() == 1:
+        is_amount = pa.types.is_floating(labels["label"].type)
+        if has_item and not is_amount and pc.min(labels["label"]).as_py() == 1:
             return _sampled_clicks(labels, "Every label is 1", config)
         labels, notes = split_labels(labels, task.horizon_days)
-        described = Task(name="labels", kind="labels", has_item=has_item, horizon_days=task.horizon_days)
-        return Labelled(described, in_order(labels), notes)
+        described = Task(
+            name="labels", kind="labels", has_item=has_item, horizon_days=task.horizon_days, is_amount=is_amount
+        )
+        return Labelled(described, in_order(labels), [*notes, *["The labels are taken as amounts."] * is_amount])
     if task.kind == "sampled_clicks":
         chosen = with_action(task, events)
-        clicks = pa.concat_tables(counted(shard, chosen).select(["user_id", "item_id", "ts"]) for shard in events)
-        clicks = clicks.cast(pa.schema([("user_id", pa.string()), ("item_id", pa.string()), clicks.field("ts")]))
+        clicks = _clicks(events, chosen)
         return _sampled_clicks(
             clicks, f"The log's {chosen.action} events come with no impressions", config, chosen.action
         )
@@ -44,6 +51,32 @@ def label_task(
     )
     note = f"The horizon stays {in_days(horizon)}, as the champion's is. To change it, set task.horizon_days."
     return replace(kept, notes=[*kept.notes, note])
+
+
+def labels_since(
+    events: ShardedLog, served: Task, config: Config, cutoff: datetime, end: datetime, given: pa.Table | None = None
+) -> pa.Table | None:
+    """A scorer's rows from its cutoff on: those `given`, or the log's latest. None if the log cannot give them."""
+    task = config.task
+    if served.kind == "sampled_clicks" and (given is not None or task.kind == served.kind):
+        clicks = _clicks(events, with_action(task, events)) if given is None else given.filter(pc.field("label") == 1)
+        return with_negatives(clicks, task.negatives, MAX_LIVE_ROWS, config.seed, cutoff)
+    if given is not None:
+        return given.filter(pc.field("ts") >= cutoff)
+    if served.kind in ("labels", "sampled_clicks"):
+        return None
+    horizon = served.horizon_days or 0
+    starts = (
+        Period(cutoff, end).end_for(horizon) - timedelta(days=horizon * back) for back in range(1, LIVE_WINDOWS + 1)
+    )
+    days = [day for day in starts if day >= cutoff and not meets_gap(day, horizon, config.validation.known_gaps)]
+    sized = with_action(task, events).model_copy(update={"horizon_days": horizon})
+    return label_at(events, sized, {"test": days}, served.has_item, MAX_LIVE_ROWS).labels if days else pa.table({})
+
+
+def _clicks(events: ShardedLog, task: LogTask) -> pa.Table:
+    clicks = pa.concat_tables(counted(shard, task).select(["user_id", "item_id", "ts"]) for shard in events)
+    return clicks.cast(pa.schema([("user_id", pa.string()), ("item_id", pa.string()), clicks.field("ts")]))
 
 
 def _derived(events: ShardedLog, period: Period, config: Config) -> Labelled:

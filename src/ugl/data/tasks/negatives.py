@@ -1,7 +1,10 @@
 """Negatives for clicks that come without their impressions."""
 
+from datetime import datetime
+
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ugl.data.log import positions, times
 from ugl.data.sampling import in_sampling_order, sampling_hash
@@ -22,12 +25,14 @@ QUALIFY row_number() OVER (PARTITION BY line ORDER BY min(draw)) <= $negatives
 """
 
 
-def with_negatives(clicks: pa.Table, negatives: int, max_rows: int, seed: int) -> pa.Table:
+def with_negatives(
+    clicks: pa.Table, negatives: int, max_rows: int, seed: int, since: datetime | None = None
+) -> pa.Table:
     """Each click beside up to `negatives` other items, which share its user, time, split and context."""
     if len(clicks["item_id"].unique()) < 2:
         raise InputError("Every click is on one item, so there is no other to draw as a negative. Give impressions.")
     shuffled = in_sampling_order(clicks, KEYS)
-    kept = shuffled[: max(max_rows // (negatives + 1), 1)]
+    kept = (shuffled.filter(pc.field("ts") >= since) if since else shuffled)[: max(max_rows // (negatives + 1), 1)]
     draws = _draws(kept.select(KEYS), shuffled.select(KEYS).sort_by("ts"), SPARE_DRAWS * negatives, seed)
     with open_database(clicks=clicks.select(KEYS), draws=draws) as database:
         drawn = database.execute(NEGATIVES, {"negatives": negatives}).to_arrow_table()

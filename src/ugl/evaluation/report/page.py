@@ -104,7 +104,9 @@ def _curves(results: list[ModelResult]) -> dict[tuple[str, str], LineChart]:
             if points:
                 # Boosting rounds and gradient steps do not share an axis.
                 unit = "Boosting round" if result.role == "baseline" else "Step"
-                lines[curve.replace("_", " ").capitalize().replace("auc", "AUC"), unit][result.name] = points
+                lines[curve.replace("_", " ").capitalize().replace("auc", "AUC").replace("gini", "Gini"), unit][
+                    result.name
+                ] = points
     return {curve: LineChart.fitted(series) for curve, series in lines.items()}
 
 

@@ -18,8 +18,8 @@ from feast.protos.feast.types.EntityKey_pb2 import EntityKey
 from feast.protos.feast.types.Value_pb2 import Value
 from tqdm import tqdm
 
-from ugl.feature_repo.fields import FIELDS, KEY
-from ugl.feature_repo.views import published_as_of
+from ugl.feature_repo.fields import KEY
+from ugl.feature_repo.views import field_names, published_as_of
 from ugl.integrations.feast.rows import encode, entity_keys
 
 BATCH_USERS = 2000
@@ -48,7 +48,7 @@ class OnlineStore:
         for part in parts:
             for batch in part.take(np.arange(len(part))[::-stride]).to_batches(BATCH_USERS):
                 keys, expected = encode(batch)
-                found = self.feast.provider.online_read(self.feast.config, view, keys, list(FIELDS))
+                found = self.feast.provider.online_read(self.feast.config, view, keys, field_names(view))
                 if [values for _, values in found] != expected:
                     return False
         return True
@@ -59,7 +59,9 @@ class OnlineStore:
     def erase(self, views: list[FeatureView], users: list[str]) -> None:
         """Feast has no delete, so the values are blanked."""
         for view in views:
-            self._write(view, entity_keys(users), [dict.fromkeys(FIELDS, Value())] * len(users), datetime.now(UTC))
+            self._write(
+                view, entity_keys(users), [dict.fromkeys(field_names(view), Value())] * len(users), datetime.now(UTC)
+            )
 
     def _write(self, view: FeatureView, keys: list[EntityKey], rows: list[dict[str, Value]], time: datetime) -> None:
         data: list[Any] = [(key, values, time, None) for key, values in zip(keys, rows, strict=True)]

@@ -17,6 +17,10 @@ from ugl.feature_repo.views import (
     profile_service,
     profile_view,
     published_as_of,
+    score_name,
+    score_service,
+    score_view,
+    task_of,
     user_entity,
     version_of,
 )
@@ -24,6 +28,7 @@ from ugl.integrations.feast.failures import failures_explained
 from ugl.integrations.feast.online import online_store
 from ugl.integrations.feast.snapshots import Snapshot, Snapshots
 from ugl.integrations.feast.stores import open_store
+from ugl.runtime.digest import digest
 from ugl.schema.errors import InputError, UglError
 
 log = logging.getLogger(__name__)
@@ -43,6 +48,8 @@ class Publisher:
         self.feast = open_store(file)
         self.online = online_store(file.online_kind, self.feast)
         self.snapshots = Snapshots(file.snapshots)
+        # Loaded by this publisher, and about to be served.
+        self._prepared: set[str] = set()
         if file.is_local:
             self._follow_move()
 
@@ -67,25 +74,55 @@ class Publisher:
         ttl = timedelta(days=config.stale_after_days)
         name = f"profile_v{version}_{self.snapshots.digest(newest)[:12]}"
         view = profile_view(name, version, newest.as_of, self.snapshots.folder(version), ttl, config.owner)
-        users = self.snapshots.count(newest)
-        if name in self._views_in_use() and self.online.reads_back(view, self.snapshots.batches(newest), users):
+        return self._loaded(view, self.snapshots, newest, config)
+
+    def prepare_scores(self, task: str, version: int, config: ServingConfig) -> FeatureView | None:
+        """None if the version has no scores."""
+        snapshots = self.snapshots.of_task(task)
+        if not (stored := snapshots.find(version)):
+            return None
+        newest = stored[-1]
+        name = f"score_v{version}_{digest(task + snapshots.digest(newest))[:12]}"
+        ttl = timedelta(days=config.stale_after_days)
+        view = score_view(name, task, version, newest.as_of, snapshots.folder(version), ttl, config.owner)
+        return self._loaded(view, snapshots, newest, config)
+
+    def switch_scores(self, task: str, view: FeatureView | None) -> None:
+        """With no view the service goes, as it must not answer for a version that has been withdrawn."""
+        self.check_lock()
+        if view:
+            self._keep(view)
+            self._apply(score_service(task, view))
+        elif score_name(task) in self._services():
+            self.feast.registry.delete_feature_service(score_name(task), self.feast.project)
+
+    def _loaded(self, view: FeatureView, snapshots: Snapshots, newest: Snapshot, config: ServingConfig) -> FeatureView:
+        name = view.name
+        users = snapshots.count(newest)
+        if name in self._views_in_use() and self.online.reads_back(view, snapshots.batches(newest), users):
             return view
         self.retire(config)
+        self._prepared.add(name)
         if name not in (known.name for known in self._views()):
             self.feast.apply([user_entity(), view])
-        self.online.load(view, self.snapshots.batches(newest), users)
-        if not self.online.reads_back(view, self.snapshots.batches(newest), users):
+        self.online.load(view, snapshots.batches(newest), users)
+        if not self.online.reads_back(view, snapshots.batches(newest), users):
             raise UglError(
-                f"The online store did not return what was written for version {version}, so nothing was switched. "
+                f"The online store did not return what was written for version {newest.version}, "
+                "so nothing was switched. "
                 "Was it restarted, or is it evicting keys?"
             )
         return view
 
     def pin(self, view: FeatureView) -> None:
         self.check_lock()
+        self._keep(view)
+        self._apply(profile_service(pinned_name(version_of(view)), view))
+
+    def _keep(self, view: FeatureView) -> None:
         view.tags[_NEEDED_UNTIL] = _IN_USE
         self.feast.registry.apply_feature_view(view, self.feast.project)
-        self._apply(profile_service(pinned_name(version_of(view)), view))
+        self._prepared.discard(view.name)
 
     def switch(self, view: FeatureView, config: ServingConfig, needed: Container[int] = ()) -> None:
         """The last write moves the stable name and its list of pinned versions at once. `needed` ones stay pinned."""
@@ -100,16 +137,18 @@ class Publisher:
         registry = self.feast.registry
         project = self.feast.project
         now = datetime.now(UTC)
-        for name in self._services().keys() - {STABLE_SERVICE, *map(pinned_name, self.pinned)}:
+        profiles = {name for name, service in self._services().items() if not task_of(service)}
+        for name in profiles - {STABLE_SERVICE, *map(pinned_name, self.pinned)}:
             log.info("Retiring %s.", name)
             registry.delete_feature_service(name, project)
-        in_use = self._views_in_use()
+        in_use = self._views_in_use() | self._prepared
         unused = [view for view in self._views() if view.name not in in_use]
         just_replaced = [view for view in unused if view.tags.get(_NEEDED_UNTIL) == _IN_USE]
         # Readers of a registry file see a switch at once, so a refreshed version needs only its last load.
-        superseded = set(map(version_of, just_replaced)) & set(self.pinned) if self.file.registry_file else set()
+        refreshed = [view for view in just_replaced if task_of(view) or version_of(view) in self.pinned]
+        superseded = {task_of(view) or version_of(view) for view in refreshed if self.file.registry_file}
         for view in unused:
-            is_spare = version_of(view) in superseded and view.tags.get(_NEEDED_UNTIL) != _IN_USE
+            is_spare = (task_of(view) or version_of(view)) in superseded and view.tags.get(_NEEDED_UNTIL) != _IN_USE
             if view.tags.get(_NEEDED_UNTIL) == _IN_USE:
                 view.tags[_NEEDED_UNTIL] = (now + timedelta(minutes=config.grace_minutes)).isoformat()
                 registry.apply_feature_view(view, project)
@@ -125,13 +164,16 @@ class Publisher:
         """Returns those of the users that a snapshot held."""
         self.snapshots.bar(users)
         self.online.erase(self._views(), users)
+        for task in self.snapshots.tasks():
+            self.snapshots.of_task(task).remove(users)
         return self.snapshots.remove(users)
 
     def _follow_move(self) -> None:
         """Feast reads absolute paths, so in a copied or moved home its history would come from the old folder."""
         for view in self._views():
             source = view.batch_source
-            if isinstance(source, FileSource) and source.path != (here := self.snapshots.folder(version_of(view))):
+            snapshots = self.snapshots.of_task(task) if (task := task_of(view)) else self.snapshots
+            if isinstance(source, FileSource) and source.path != (here := snapshots.folder(version_of(view))):
                 source.file_options.uri = here
                 self.feast.registry.apply_data_source(source, self.feast.project)
                 self.feast.registry.apply_feature_view(view, self.feast.project)

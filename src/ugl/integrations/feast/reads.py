@@ -21,10 +21,12 @@ from ugl.feature_repo.fields import FIELDS, KEY, TIME_FIELD
 from ugl.feature_repo.store_file import StoreFile
 from ugl.feature_repo.views import (
     STABLE_SERVICE,
+    field_names,
     is_ours,
     pinned_name,
     profile_view,
     published_as_of,
+    task_of,
     ttl_of,
     version_of,
     view_name,
@@ -43,18 +45,36 @@ class _NothingPublishedError(InputError):
 
 
 def look_up(users: list[str], version: int | None) -> list[dict[str, Any]]:
-    with _reading(version) as (_, feast, view):
-        # `get_online_features` would first import the driver of every store that is installed.
-        found = feast.provider.online_read(feast.config, view, entity_keys(users), list(FIELDS))
-    return [{KEY: user} | _answer(view, values) for user, (_, values) in zip(users, found, strict=True)]
+    with _reading(version) as (file, feast, view):
+        answers = _answers(feast, view, users)
+        cached = file.registry_file is not None
+        scores = {
+            task: _answers(
+                feast,
+                cast(FeatureView, feast.registry.get_any_feature_view(view_name(service), feast.project, cached)),
+                users,
+            )
+            for service in feast.registry.list_feature_services(feast.project, allow_cache=cached)
+            if is_ours(service) and (task := task_of(service))
+        }
+    return [
+        {KEY: user} | answers[at] | ({"scores": {task: scores[task][at] for task in sorted(scores)}} if scores else {})
+        for at, user in enumerate(users)
+    ]
+
+
+def _answers(feast: FeatureStore, view: FeatureView, users: list[str]) -> list[dict[str, Any]]:
+    # `get_online_features` would first import the driver of every store that is installed.
+    found = feast.provider.online_read(feast.config, view, entity_keys(users), field_names(view))
+    return [_answer(view, values) for _, values in found]
 
 
 def _answer(view: FeatureView, values: dict[str, Value] | None) -> dict[str, Any]:
     # For an unknown user, Redis gives empty values.
     if not values or not values["as_of"].ListFields():
-        return {"status": "missing"} | dict.fromkeys(FIELDS)
+        return {"status": "missing"} | dict.fromkeys(field_names(view))
     status = "stale" if datetime.now(UTC) - published_as_of(view) > ttl_of(view) else "fresh"
-    fields = {name: feast_value_type_to_python_type(values[name]) for name in FIELDS}
+    fields = {name: feast_value_type_to_python_type(values[name]) for name in field_names(view)}
     # Feast's times are whole seconds.
     return {"status": status} | fields | {"as_of": published_as_of(view)}
 
@@ -127,7 +147,7 @@ def _reading(version: int | None) -> Iterator[tuple[StoreFile, FeatureStore, Fea
         feast = _opened(file, (file.text, written))
         cached = registry is not None
         listed = feast.registry.list_feature_services(feast.project, allow_cache=cached)
-        if not (services := {service.name: service for service in listed if is_ours(service)}):
+        if not (services := {service.name: service for service in listed if is_ours(service) and not task_of(service)}):
             raise _nothing_published(file)
         if (name := STABLE_SERVICE if version is None else pinned_name(version)) not in services:
             raise InputError(f"Feast does not serve {name}. It serves {', '.join(sorted(services))}.")

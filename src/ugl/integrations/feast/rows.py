@@ -5,7 +5,7 @@ import pyarrow.compute as pc
 from feast.protos.feast.types.EntityKey_pb2 import EntityKey
 from feast.protos.feast.types.Value_pb2 import FloatList, Value
 
-from ugl.feature_repo.fields import FIELDS, KEY
+from ugl.feature_repo.fields import KEY, TIME_FIELD
 from ugl.schema.tables import TIME, VECTOR
 
 _PROTO_FIELDS = {pa.int64(): "int64_val", pa.float64(): "double_val", pa.string(): "string_val"}
@@ -17,7 +17,7 @@ def entity_keys(users: list[str]) -> list[EntityKey]:
 
 def encode(batch: pa.RecordBatch) -> tuple[list[EntityKey], list[dict[str, Value]]]:
     # In the order of SQLite's index, which then only appends.
-    names = sorted(FIELDS)
+    names = sorted(set(batch.schema.names) - {KEY, TIME_FIELD})
     columns = [_vectors(batch[name]) if batch[name].type == VECTOR else _scalars(batch[name]) for name in names]
     rows = [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
     return entity_keys(batch[KEY].to_pylist()), rows

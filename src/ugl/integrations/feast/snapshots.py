@@ -15,20 +15,16 @@ from pyarrow.fs import FileSelector, FileType, LocalFileSystem, copy_files
 
 from ugl.config.inputs import FileFormat
 from ugl.data.erased import ERASED_FILE, id_hashes, without_erased
-from ugl.feature_repo.fields import FIELDS, FORMAT_TAG, FORMAT_VERSION, KEY, TIME_FIELD, check_format
+from ugl.feature_repo.fields import FIELDS, FORMAT_TAG, FORMAT_VERSION, KEY, SCORE_FIELDS, TIME_FIELD, check_format
 from ugl.runtime.digest import digest
 from ugl.runtime.storage import atomic_write, locate
 from ugl.schema.errors import InputError
 from ugl.schema.tables import TIME
 
 _STAMP = {FORMAT_TAG: str(FORMAT_VERSION)}
-SCHEMA = pa.schema(
-    [(KEY, pa.string()), (TIME_FIELD, TIME), *((name, kind) for name, (kind, _) in FIELDS.items())], _STAMP
-)
 _ERASED = pa.schema([("sha256", pa.binary())], _STAMP)
 _GROUP_ROWS = 20_000
-_FILE_NAME = "%Y%m%dT%H%M%S.%fZ.parquet"
-_LAYOUT = re.compile(r"/v(\d+)/(\d{8}T\d{6}\.\d{6}Z\.parquet)$")
+_TIME = "%Y%m%dT%H%M%S.%fZ"
 
 
 @dataclass(frozen=True, order=True)
@@ -36,17 +32,30 @@ class Snapshot:
     version: int
     as_of: datetime
 
-    @property
-    def path(self) -> str:
-        return f"v{self.version}/{self.as_of.astimezone(UTC):{_FILE_NAME}}"
-
 
 class Snapshots:
     """Writers must hold the writer's lock. Readers need none: a file appears whole or not at all."""
 
+    fields = FIELDS
+    version_field = "encoder_version"
+    suffix = ".parquet"
+
     def __init__(self, location: str) -> None:
         self.location = location
         self.files, self.root = locate(location)
+        kinds = ((name, kind) for name, (kind, _) in self.fields.items())
+        self.schema = pa.schema([(KEY, pa.string()), (TIME_FIELD, TIME), *kinds], _STAMP)
+
+    def path(self, snapshot: Snapshot) -> str:
+        return f"v{snapshot.version}/{snapshot.as_of.astimezone(UTC):{_TIME}}{self.suffix}"
+
+    def of_task(self, task: str) -> "Snapshots":
+        return _ScoreSnapshots(self, task)
+
+    def tasks(self) -> list[str]:
+        """Those with any scores."""
+        listing = self.files.get_file_info(FileSelector(f"{self.root}/scores", allow_not_found=True))
+        return sorted(entry.base_name for entry in listing)
 
     def check(self) -> None:
         """Raises if the storage does not answer, or has no such bucket."""
@@ -62,8 +71,9 @@ class Snapshots:
     def find(self, version: int | None = None) -> list[Snapshot]:
         """Oldest first."""
         listing = self.files.get_file_info(FileSelector(self.root, allow_not_found=True, recursive=True))
-        names = filter(None, (_LAYOUT.search(entry.path) for entry in listing))
-        found = (Snapshot(int(name[1]), datetime.strptime(name[2], _FILE_NAME).replace(tzinfo=UTC)) for name in names)
+        layout = re.compile(rf"/v(\d+)/(\d{{8}}T\d{{6}}\.\d{{6}}Z){re.escape(self.suffix)}$")
+        names = filter(None, (layout.search(entry.path) for entry in listing))
+        found = (Snapshot(int(name[1]), datetime.strptime(name[2], _TIME).replace(tzinfo=UTC)) for name in names)
         return sorted(snapshot for snapshot in found if version in (None, snapshot.version))
 
     def claim(self, version: int, encoder: str) -> None:
@@ -94,26 +104,30 @@ class Snapshots:
     def save(self, snapshot: Snapshot, parts: Iterable[pa.Table]) -> None:
         """Stores users' features and vectors, less the erased users, in place of any at the same time."""
         erased = self.erased()
-        self._write(snapshot.path, SCHEMA, (_completed(without_erased(part, erased), snapshot) for part in parts))
+        self._write(
+            self.path(snapshot),
+            self.schema,
+            (self._completed(without_erased(part, erased), snapshot) for part in parts),
+        )
 
     def batches(self, snapshot: Snapshot, columns: list[str] | None = None) -> Iterator[pa.Table]:
-        with self._open(snapshot.path) as file:
+        with self._open(self.path(snapshot)) as file:
             for group in range(file.num_row_groups):
                 yield file.read_row_group(group, columns)
 
     def count(self, snapshot: Snapshot) -> int:
-        with self._open(snapshot.path) as file:
+        with self._open(self.path(snapshot)) as file:
             return file.metadata.num_rows
 
     def digest(self, snapshot: Snapshot) -> str:
-        with self.files.open_input_stream(f"{self.root}/{snapshot.path}") as file:
+        with self.files.open_input_stream(f"{self.root}/{self.path(snapshot)}") as file:
             return digest(file)
 
     def fetch(self, snapshot: Snapshot, folder: Path) -> None:
         """Makes the file appear in a local folder, once it is known to be readable."""
         self.count(snapshot)
-        source = f"{self.root}/{snapshot.path}"
-        target = folder / Path(snapshot.path).name
+        source = f"{self.root}/{self.path(snapshot)}"
+        target = folder / Path(self.path(snapshot)).name
         if isinstance(self.files, LocalFileSystem):
             target.symlink_to(source)
         else:
@@ -131,7 +145,9 @@ class Snapshots:
         for snapshot in self.find():
             held = {user for keys in self.batches(snapshot, [KEY]) for user in keys.filter(unwanted)[KEY].to_pylist()}
             if held:
-                self._write(snapshot.path, SCHEMA, (part.filter(~unwanted) for part in self.batches(snapshot)))
+                self._write(
+                    self.path(snapshot), self.schema, (part.filter(~unwanted) for part in self.batches(snapshot))
+                )
                 found |= held
         return found
 
@@ -155,7 +171,7 @@ class Snapshots:
         return self.files.get_file_info(f"{self.root}/{path}").type != FileType.NotFound
 
     def _write(self, path: str, schema: pa.Schema, parts: Iterable[pa.Table]) -> None:
-        repeated = [name for name in schema.names if name not in (KEY, "embedding")]
+        repeated = [name for name in schema.names if name not in (KEY, "embedding", "score")]
         with self._replacing(path) as stream, pq.ParquetWriter(stream, schema, use_dictionary=repeated) as writer:
             for part in parts:
                 if len(part):
@@ -170,9 +186,23 @@ class Snapshots:
         ):
             yield stream
 
+    def _completed(self, part: pa.Table, snapshot: Snapshot) -> pa.Table:
+        constants = {TIME_FIELD: snapshot.as_of, "as_of": snapshot.as_of, self.version_field: snapshot.version}
+        for name, value in constants.items():
+            part = part.append_column(name, pa.repeat(pa.scalar(value, self.schema.field(name).type), len(part)))
+        return part.select(self.schema.names).cast(self.schema)
 
-def _completed(part: pa.Table, snapshot: Snapshot) -> pa.Table:
-    constants = {TIME_FIELD: snapshot.as_of, "as_of": snapshot.as_of, "encoder_version": snapshot.version}
-    for name, value in constants.items():
-        part = part.append_column(name, pa.repeat(pa.scalar(value, SCHEMA.field(name).type), len(part)))
-    return part.select(SCHEMA.names).cast(SCHEMA)
+
+class _ScoreSnapshots(Snapshots):
+    """One task's, by the version of its scorer."""
+
+    fields = SCORE_FIELDS
+    version_field = "scorer_version"
+    suffix = ".scores.parquet"
+
+    def __init__(self, parent: Snapshots, task: str) -> None:
+        super().__init__(f"{parent.location}/scores/{task}")
+        self.parent = parent
+
+    def erased(self) -> frozenset[bytes]:
+        return self.parent.erased()

@@ -15,7 +15,7 @@ from ugl.integrations.mlflow.store import EXPERIMENT
 from ugl.runtime.digest import digest
 from ugl.runtime.storage import atomic_write
 from ugl.schema.models import DEFAULT_TASK, Model
-from ugl.scoring.state import STATE, USERS, erase_from
+from ugl.scoring.state import STATE, USERS, erase_from, without_ranges
 
 MODEL_FILES = model_files(Model(DEFAULT_TASK))
 
@@ -91,13 +91,16 @@ def _erase_from_bundle(bundle: Path, erased: Collection[bytes]) -> None:
             is_changed = True
     if is_changed:
         _write_json(spec, bundle / FeatureSpec.file_name)
+    forests = sorted(path.name for path in bundle.glob("member-*.json"))
+    for name in forests:
+        _write_json(list(map(without_ranges, json.loads((bundle / name).read_bytes()))), bundle / name)
     erase_from(bundle, erased)
     label = json.loads((bundle / BundleInfo.file_name).read_bytes())
-    files = label["files"] | {name: digest(bundle / name) for name in (USERS, FeatureSpec.file_name)}
+    files = label["files"] | {name: digest(bundle / name) for name in (USERS, FeatureSpec.file_name, *forests)}
     if files != label["files"]:
         _write_json(label | {"files": files}, bundle / BundleInfo.file_name)
 
 
-def _write_json(content: dict, path: Path) -> None:
+def _write_json(content: dict | list, path: Path) -> None:
     with atomic_write(path) as draft:
         Path(draft).write_text(json.dumps(content, indent=1), encoding="utf-8")

@@ -22,9 +22,11 @@ def description(model: Model, evaluation: Evaluation) -> str:
         decision, *findings = encoder.sentences
         return as_markdown(f"{encoder.candidate}. {' '.join(findings)}\n\nWhen it was trained: {decision}")
     scorer = evaluation.scorer
-    figures = {"Test AUC": scorer.test_auc, "per-user AUC": scorer.test_user_auc, "log loss": scorer.test_log_loss}
+    figures = scorer.figures(is_amount=scorer.valid_gini is not None)
     listed = ", ".join(f"{name} {value:.4f}" for name, value in figures.items() if value is not None)
-    return as_markdown(f"{listed}. {evaluation.calibration}\n\nWhen it was trained: {evaluation.decision.sentence}")
+    return as_markdown(
+        f"Figures: {listed}. {evaluation.calibration}\n\nWhen it was trained: {evaluation.decision.sentence}"
+    )
 
 
 def record_move(registry: Registry, model: Model, old: int | None, new: int, cause: str) -> None:

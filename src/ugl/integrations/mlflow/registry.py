@@ -26,6 +26,7 @@ DESCRIPTIONS = {
     "encoder": "Turns raw events into one vector a user. Vectors of different versions must not be mixed.",
     "scorer": "Scores (user, item, time) rows from the raw events before each row.",
 }
+ENCODER_METRIC = "encoder_probe_auc"
 DIGEST_TAG = "ugl.sha256"
 # On a scorer's version: the encoder that it stands on, and whether one run made both.
 ENCODER_TAG = "ugl.encoder_version"
@@ -138,6 +139,10 @@ class Registry:
             listed = ", ".join(map(str, known)) or "none"
             raise InputError(f"There is no version {number} of {model.name}. Registered: {listed}.")
         return known[number]
+
+    def metrics(self, version: Version) -> dict[str, float]:
+        with self.store.failures_explained():
+            return self.store.client.get_run(version.run_id).data.metrics
 
     def came_with(self, encoder_version: int) -> dict[Model, int]:
         """The scorers that the encoder's run registered."""

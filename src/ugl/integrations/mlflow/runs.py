@@ -16,14 +16,14 @@ from ugl.config import Config
 from ugl.data.dataset import Dataset
 from ugl.encoding.bundle import BundleInfo
 from ugl.integrations.mlflow.notes import as_markdown
+from ugl.integrations.mlflow.registry import ENCODER_METRIC
 from ugl.integrations.mlflow.store import EXPERIMENT, TrackingStore, ignoring
 from ugl.runtime.redaction import redact
-from ugl.schema.evaluation import SCORER, EncoderEvaluation, Evaluation, ModelMetrics
+from ugl.schema.evaluation import SCORER, EncoderEvaluation, Evaluation, ModelMetrics, TopItemsEvaluation
 from ugl.schema.results import ModelResult, Origin
 from ugl.schema.time import micros
 
 KEY_TAG = "ugl.key"
-ENCODER_METRIC = "encoder_probe_auc"
 MAX_PARAM_LENGTH = 6000
 
 
@@ -60,7 +60,11 @@ class RunLog:
             params = shared | dict(_flattened({"chosen": result.chosen, "weight": result.weights} if result else {}))
             if model.name == SCORER:
                 params |= dict(_flattened({"data": described, "winner": evaluation.winner}))
-                metrics = _metrics(model, result) + _encoder_metrics(evaluation.encoder)
+                metrics = (
+                    _metrics(model, result)
+                    + _encoder_metrics(evaluation.encoder)
+                    + _top_item_metrics(evaluation.top_items)
+                )
                 self._log(self.parent, params, metrics, {"ugl.task": data.task.name})
                 self._client.log_inputs(self.run_id, _inputs(sources, data.manifest.fingerprint))
                 continue
@@ -159,12 +163,10 @@ def _flattened(settings: dict[str, Any]) -> Iterator[tuple[str, str]]:
 
 
 def _metrics(model: ModelMetrics, result: ModelResult | None) -> list[Metric]:
-    finals = model.model_dump(
-        include={"valid_auc", "probe_auc", "test_auc", "test_user_auc", "test_log_loss", "test_mean_score"},
-        exclude_none=True,
-    )
+    finals = {name: value for name, value in model if isinstance(value, float)}
     if model.test_interval:
-        finals |= {"test_auc_low": model.test_interval.low, "test_auc_high": model.test_interval.high}
+        metric = "test_auc" if model.test_gini is None else "test_gini"
+        finals |= {f"{metric}_low": model.test_interval.low, f"{metric}_high": model.test_interval.high}
     series = {name: [(0, value)] for name, value in finals.items()}
     if result:
         series |= {f"side_valid_auc/{task}": [(0, value)] for task, value in result.side_task_auc.items()}
@@ -179,6 +181,12 @@ def _encoder_metrics(encoder: EncoderEvaluation | None) -> list[Metric]:
     finals = {ENCODER_METRIC: own.auc} | {f"{ENCODER_METRIC}/{name}": auc for name, auc in own.families.items()}
     finals |= {f"control_probe_auc/{control.name}": control.auc for control in controls}
     return _as_metrics({name: [(0, value)] for name, value in finals.items()})
+
+
+def _top_item_metrics(lists: TopItemsEvaluation | None) -> list[Metric]:
+    return _as_metrics(
+        {f"top_items_ndcg/{name}": [(0, value)] for name, value in lists or () if isinstance(value, float)}
+    )
 
 
 def _as_metrics(series: Mapping[str, list[tuple[int, float]]]) -> list[Metric]:

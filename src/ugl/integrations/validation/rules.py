@@ -39,6 +39,12 @@ SELECT split, count(*) FILTER (label = 1) AS positives, count(*) FILTER (label =
 FROM (SELECT unnest({list(SPLITS)}) AS split) LEFT JOIN labels USING (split)
 GROUP BY split ORDER BY list_position({list(SPLITS)}, split)
 """
+AMOUNTS = f"""
+SELECT split, count(label) AS rows, coalesce(avg(label), 0) AS mean,
+    least(count(DISTINCT label) - 1, count(*) FILTER (label > 0)) AS spread
+FROM (SELECT unnest({list(SPLITS)}) AS split) LEFT JOIN labels USING (split)
+GROUP BY split ORDER BY list_position({list(SPLITS)}, split)
+"""
 LABELLED_USERS = "SELECT user_id, (user_id IN (SELECT user_id FROM events))::INT AS known FROM labels GROUP BY user_id"
 
 
@@ -79,7 +85,7 @@ class Rules:
         yield self._volume("Sudden drops", "far fewer events than usual", [lull for lull in self.lulls if lull.events])
 
     def of_labels(self, task: Task) -> list[Rule]:
-        return [self._label_times(), self._classes(task), self._known_users()]
+        return [self._label_times(), self._amounts() if task.is_amount else self._classes(task), self._known_users()]
 
     def warnings(self) -> Iterator[str]:
         for lull in sorted((lull for lull in self.lulls if lull.explanation), key=lambda lull: -lull.days)[:3]:
@@ -175,6 +181,17 @@ class Rules:
             f"Positive rows: {', '.join(shares)}.",
             f"A split with one class has no AUC. {way_out}",
             f"SELECT * EXCLUDE rarer FROM ({CLASSES}) WHERE rarer = 0",
+        )
+
+    def _amounts(self) -> Rule:
+        splits = self.database.sql(AMOUNTS).df()
+        means = (f"{row.split} {row.mean:,.4g} over {row.rows:,} rows" for row in splits.itertuples())
+        return Rule(
+            "Amounts vary",
+            splits,
+            expect.ExpectColumnValuesToBeBetween(column="spread", min_value=1),
+            f"Mean amounts: {', '.join(means)}.",
+            "Every split needs amounts that differ, some above 0. Try another task.horizon_days, or other labels.",
         )
 
     def _known_users(self) -> Rule:

@@ -1,0 +1,1 @@
+"""Each user's top items, over the whole catalogue."""
