@@ -59,7 +59,7 @@ def table(results: Iterable[tuple[str, Figures]]) -> str:
     return "\n".join(lines)
 
 
-def main(description: str | None, experiments: dict[str, Experiment]) -> None:
+def main(description: str | None, experiments: dict[str, Experiment], metric: str = "test AUC") -> None:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument(
         "tasks", type=Path, nargs="+", help="folders with events.parquet, labels.parquet and perhaps items.parquet"
@@ -81,4 +81,4 @@ def main(description: str | None, experiments: dict[str, Experiment]) -> None:
                         with tempfile.TemporaryDirectory(dir=temporary) as scratch:
                             path.write_text(json.dumps(experiments[name](task, seed, Path(scratch))))
                     results.append((task.name, json.loads(path.read_text())))
-            print(f"\n{name}: test AUC, {len(arguments.seeds)} seeds\n\n{table(results)}", flush=True)
+            print(f"\n{name}: {metric}, {len(arguments.seeds)} seeds\n\n{table(results)}", flush=True)

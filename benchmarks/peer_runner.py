@@ -19,7 +19,7 @@ from typing import Literal, get_args
 
 from filelock import FileLock
 
-Peer = Literal["trees", "coles", "din"]
+Peer = Literal["trees", "coles", "din", "recommenders"]
 ROOT = Path(__file__).resolve().parents[1]
 PEERS = ROOT / "benchmarks" / "peers"
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS")
@@ -34,7 +34,7 @@ def thread_limits(threads: int) -> dict[str, str]:
 def _install(name: str, python: Path) -> None:
     pip = [python, "-m", "pip", "install", "--quiet"]
     run = partial(subprocess.run, cwd=ROOT, stdout=sys.stderr, check=True)
-    if name in ("coles", "din"):
+    if name in ("coles", "din", "recommenders"):
         # The same torch as ugl's, so that speeds differ by the tools alone.
         run(["sh", "infra/install-torch.sh", python, "cpu"])
         run([*pip, "--constraint", "requirements.lock", "torch"])

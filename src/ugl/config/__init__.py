@@ -100,7 +100,7 @@ class Config(Settings):
 
     @model_validator(mode="after")
     def _names_exist(self) -> Self:
-        if taken := self.objectives.keys() & {*OBJECTIVES, "trees", "forecast", "adfm", "scorer"}:
+        if taken := self.objectives.keys() & {*OBJECTIVES, "trees", "forecast", "linear", "adfm", "scorer"}:
             raise ValueError(f"the name {min(taken)!r} is taken; give your objective another")
         if len(set(self.candidates)) < len(self.candidates):
             raise ValueError("a candidate is listed twice")

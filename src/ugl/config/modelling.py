@@ -8,7 +8,7 @@ from ugl.config.base import Settings
 
 Days = Annotated[float, Field(gt=0, le=36_500)]
 Rate = Annotated[float, Field(ge=0, lt=1)]
-Member = Literal["encoder", "adfm", "trees", "forecast"]
+Member = Literal["encoder", "adfm", "trees", "forecast", "linear"]
 
 
 class LostAfter(Settings):
@@ -102,4 +102,4 @@ class TreesConfig(Settings):
 
 
 class ScorerConfig(Settings):
-    members: Annotated[tuple[Member, ...], Field(min_length=1)] = ("encoder", "adfm", "trees", "forecast")
+    members: Annotated[tuple[Member, ...], Field(min_length=1)] = ("encoder", "adfm", "trees", "forecast", "linear")

@@ -1,5 +1,6 @@
 """The history summary: an encoder that sees all of a user's events, through counts and tastes."""
 
+import re
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Self
@@ -17,7 +18,7 @@ from ugl.encoding.tastes import TasteBasis, Usage
 from ugl.encoding.vocabulary import CodedLog
 from ugl.features.bags import count_by_code, decayed_items
 from ugl.features.content import unit_rows
-from ugl.features.counts import target_counts, user_counts
+from ugl.features.counts import Columns, target_counts, user_counts
 from ugl.features.properties import property_counts
 from ugl.models.devices import best_device, in_batches, to_device
 from ugl.models.forecaster import Forecaster
@@ -56,15 +57,14 @@ class Summariser:
 
     def __call__(self, coded: CodedLog, rows: Rows, rng: np.random.Generator | None = None) -> SummaryInput:
         """`rng` is given in training, and hides some of each row's items."""
-        log = coded.log
-        columns = (
-            *user_counts(log, rows, coded.counted_actions, self.horizon),
-            *property_counts(log, rows, coded.vocabulary.properties),
-        )
-        counts = np.stack([column for _, column in columns], 1, dtype=np.float32)
+        counts = np.stack([column for _, column in self.counts(coded, rows)], 1, dtype=np.float32)
         parts = range(0, len(rows), TASTE_ROWS_AT_ONCE)
         tastes = np.vstack([self._tastes(coded, rows[first : first + TASTE_ROWS_AT_ONCE], rng) for first in parts])
         return SummaryInput(torch.from_numpy(counts), torch.from_numpy(tastes))
+
+    def counts(self, coded: CodedLog, rows: Rows) -> Columns:
+        yield from user_counts(coded.log, rows, coded.counted_actions, self.horizon)
+        yield from property_counts(coded.log, rows, coded.vocabulary.properties)
 
     def _tastes(self, coded: CodedLog, rows: Rows, rng: np.random.Generator | None) -> np.ndarray:
         memories = [decayed_items(coded.log, rows, half_life * self.horizon) for half_life in TASTE_HALF_LIVES]
@@ -128,6 +128,18 @@ class Summary:
             return network(network.scales(SummaryInput(*(to_device(each[part].numpy(), device) for each in raw))))
 
         return in_batches(users, len(raw.counts), TASTE_ROWS_AT_ONCE)
+
+    def contributions(self, coded: CodedLog, rows: Rows, slopes: np.ndarray) -> Columns:
+        """What each count adds to a score with these `slopes` along the vector, under a feature's name."""
+        device = best_device()
+        network = self.network.to(device).eval()
+        scaled = network.scales(SummaryInput(*(each.to(device) for each in self.summariser(coded, rows))))
+        counts = scaled.counts.requires_grad_()
+        (found,) = torch.autograd.grad(network(scaled), counts, to_device(np.ascontiguousarray(slopes), device))
+        names = (name for name, _ in self.summariser.counts(coded, rows[:1]))
+        for name, column in zip(names, (found * counts.detach()).cpu().numpy().T, strict=True):
+            # A scorer has no counts by the log's own horizon, but has their like.
+            yield "user/" + re.sub(r"_decayed_[\d.]+$", "_decayed_7d", re.sub(r"/decayed_\d$", "/count", name)), column
 
     def forecasts(self, coded: CodedLog, rows: Rows, vectors: np.ndarray) -> np.ndarray:
         """Logits that the user comes back within each window and, with an item, its match and that they repeat it."""

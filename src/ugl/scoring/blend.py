@@ -10,7 +10,7 @@ from ugl.schema.results import Record
 from ugl.scoring.targets import YES_NO, Target
 
 # The shares that members are expected to have, and how far from them a weight may well be.
-PRIOR_SHARES = {"trees": 2, "forecast": 1.5}  # a network has 1
+PRIOR_SHARES = {"trees": 2, "forecast": 1.5, "linear": 2}  # a network has 1
 PRIOR_SPREAD = 0.2
 # It learns an outcome of the log, whose rate need not be the labels'.
 UNCALIBRATED = "forecast"

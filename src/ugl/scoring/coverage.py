@@ -12,7 +12,6 @@ from ugl.data.log import times
 from ugl.data.resolution import log_end, retimed_rows
 from ugl.data.shards.shard import among, by_name, decoded, first_events
 from ugl.data.shards.sharded_log import Events, ShardedLog
-from ugl.data.span import default_as_of
 from ugl.evaluation.continuity import LATER_START
 from ugl.schema.errors import InputError
 from ugl.schema.time import DAY, instant, micros, span

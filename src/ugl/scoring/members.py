@@ -16,6 +16,13 @@ if TYPE_CHECKING:  # it loads torch, which the trees do not need
     from ugl.scoring.encoded import Encoded
 
 SCORES = "scores.parquet"
+OLDEST_WEIGHT = 0.3
+
+
+def recency_weights(ts: np.ndarray) -> np.ndarray:
+    """Behaviour drifts, so the latest rows count for more."""
+    weights = OLDEST_WEIGHT ** ((ts.max() - ts) / max(np.ptp(ts), 1))
+    return weights / weights.mean()
 
 
 class Member(Protocol):

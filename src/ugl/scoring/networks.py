@@ -42,13 +42,12 @@ class NeuralMember:
     def contributions(self, encoded: Encoded) -> np.ndarray:
         """Of a number, the slope times its distance from the mean. Of a category, the change from an unknown one."""
         inputs = encoded.inputs(self.name)
-        slopes = np.vstack(
-            [
-                self._by_slope(encoded.coded, inputs[first : first + ROWS_AT_ONCE])
-                for first in range(0, len(inputs), ROWS_AT_ONCE)
-            ]
-        )
-        by_name = dict(zip(inputs.names, slopes.T, strict=False))
+        parts = (inputs[first : first + ROWS_AT_ONCE] for first in range(0, len(inputs), ROWS_AT_ONCE))
+        own, slopes = map(np.vstack, zip(*(self._by_slope(encoded.coded, part) for part in parts), strict=True))
+        by_name = dict(zip(inputs.names, own.T, strict=False))
+        if (summary := encoded.encoder.summary) and isinstance(self.network, SummaryRanker):
+            for name, column in summary.contributions(encoded.coded, inputs.rows, slopes[:, -summary.network.width :]):
+                by_name[name] = by_name.get(name, 0) + column
         columns = []
         logits = self.logits(encoded) if inputs.categories.size else 0
         for place in range(inputs.categories.shape[1]):
@@ -58,14 +57,16 @@ class NeuralMember:
             [*columns, *(by_name.get(name, np.zeros(len(inputs))) for name in encoded.examples.names)]
         )
 
-    def _by_slope(self, coded: CodedLog, examples: Examples) -> np.ndarray:
+    def _by_slope(self, coded: CodedLog, examples: Examples) -> tuple[np.ndarray, np.ndarray]:
+        """What each feature's scaled value and its being missing add, and the slope of each raw number."""
         rows, histories = network_input(self.network.eval(), coded, examples)
         numbers = rows.numbers.clone().requires_grad_()
-        (slopes,) = torch.autograd.grad(self.network(rows._replace(numbers=numbers), histories).sum(), numbers)
-        scaler = self.network.tabular
-        given = rows.numbers[:, : len(scaler.unit)]
-        distance = scaler.standard(given) * scaler.spread * (given.abs() + scaler.unit)
-        return (slopes[:, : len(scaler.unit)] * distance).nan_to_num().cpu().numpy()
+        scaled: list[Tensor] = []
+        with self.network.tabular.linear.register_forward_pre_hook(lambda _, inputs: scaled.extend(inputs)):
+            total = self.network(rows._replace(numbers=numbers), histories).sum()
+        of_scaled, slopes = torch.autograd.grad(total, [scaled[0], numbers])
+        values, gaps = (of_scaled * scaled[0].detach())[:, :-1].chunk(2, 1)
+        return (values + gaps).cpu().numpy(), slopes.cpu().numpy()
 
     def save(self, folder: Path) -> None:
         save_file(self.network.state_dict(), folder / f"member-{self.name}.safetensors")

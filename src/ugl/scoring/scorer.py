@@ -32,6 +32,7 @@ from ugl.schema.time import micros, span
 from ugl.scoring.blend import Blend
 from ugl.scoring.encoded import Encoded
 from ugl.scoring.explanation import kept_behaviours
+from ugl.scoring.linear import LINEAR, Linear
 from ugl.scoring.members import Member
 from ugl.scoring.networks import NeuralMember
 from ugl.scoring.reasons import reasons
@@ -174,12 +175,15 @@ class Scorer:
         encoder = UserEncoder.load(folder)
         spec = FeatureSpec.read(folder)
         blend = Blend.read(folder)
-        members: dict[str, Member] = {
-            name: Forest.load(name, folder) if name in SHAPES else NeuralMember.load(name, encoder, spec, folder)
-            for name in blend.weights
-        }
+        members = {name: _load_member(name, encoder, spec, folder) for name in blend.weights}
         population = PopulationState.load(folder) if encoder.info.task and encoder.info.task.has_item else None
         return cls(encoder, spec, population, ScorerState.beside(folder, encoder.info), members, blend)
+
+
+def _load_member(name: str, encoder: UserEncoder, spec: FeatureSpec, folder: Path) -> Member:
+    if name == LINEAR:
+        return Linear.load(folder)
+    return Forest.load(name, folder) if name in SHAPES else NeuralMember.load(name, encoder, spec, folder)
 
 
 def _parts(log: ShardedLog, rows: pa.Table, most: int) -> Iterator[tuple[np.ndarray, EventLog, pa.Table]]:

@@ -17,7 +17,7 @@ from ugl.features.examples import Examples
 from ugl.features.matrix import FeatureSpec
 from ugl.schema.results import ModelResult
 from ugl.schema.time import DAY
-from ugl.scoring.members import Fitted
+from ugl.scoring.members import Fitted, recency_weights
 from ugl.scoring.staleness import POPULARITY_DAYS, popularity_lasts
 from ugl.scoring.state import without_ranges
 from ugl.scoring.training_set import Supervised, TrainingSet
@@ -40,7 +40,6 @@ PACE = {"trees": 1, "forecast": 2}
 PATIENCE = 60
 MIN_ROUNDS = 50
 REFIT_ROUNDS = 1.15  # times those of the first fit, which had fewer rows
-OLDEST_WEIGHT = 0.3
 CURVE_POINTS = 8
 BLOCK_ROWS = 4096
 MANY_ROWS = 400_000
@@ -122,7 +121,7 @@ def _parameters(name: str, rows: int, config: Config) -> dict[str, Any]:
 def _binned(source: Supervised, which: np.ndarray, params: dict[str, Any], spec: FeatureSpec) -> lightgbm.Dataset:
     categorical = list(range(source.examples.categories.shape[1]))
     matrix = _matrix(source.examples, which)
-    weights = _recency(source.examples.rows.ts[which])
+    weights = recency_weights(source.examples.rows.ts[which])
     # LightGBM refuses JSON's punctuation, and names that are alike.
     plain = (re.sub(r"[^\w/.=-]", "_", name)[:80] for name in (*spec.category_names, *source.examples.names))
     names = [f"{name}#{place}" for place, name in enumerate(plain)]
@@ -130,12 +129,6 @@ def _binned(source: Supervised, which: np.ndarray, params: dict[str, Any], spec:
     return lightgbm.Dataset(
         matrix, labels, weight=weights, feature_name=names, categorical_feature=categorical, params=params
     )
-
-
-def _recency(ts: np.ndarray) -> np.ndarray:
-    """Behaviour drifts, so the latest rows count for more."""
-    weights = OLDEST_WEIGHT ** ((ts.max() - ts) / max(np.ptp(ts), 1))
-    return weights / weights.mean()
 
 
 def _stopped_early(

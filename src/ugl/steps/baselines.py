@@ -1,9 +1,10 @@
-"""Fits boosted trees on point-in-time counts: on the labels, and on the log's own outcome if one is like them."""
+"""Fits the members that read point-in-time counts alone: boosted trees and, for an amount, a linear model."""
 
 from pathlib import Path
 
 from ugl.config import Config
 from ugl.data.dataset import Dataset
+from ugl.scoring.linear import LINEAR, fit_linear
 from ugl.scoring.members import Fitted
 from ugl.scoring.training_set import TrainingSet
 from ugl.scoring.trees import fit_forest
@@ -14,3 +15,5 @@ def baselines(data: Dataset, config: Config, examples: Path, out: Path) -> None:
     fit_forest("trees", rows.labelled, rows, config, Fitted(out / "trees"))
     if forecast := rows.forecast:
         fit_forest("forecast", forecast, rows, config, Fitted(out / "forecast"))
+    if data.task.definition.is_amount and LINEAR in config.scorer.members:
+        fit_linear(rows, Fitted(out / LINEAR))

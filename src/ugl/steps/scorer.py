@@ -23,6 +23,7 @@ from ugl.schema.time import DAY, HOUR
 from ugl.scoring.blend import Blend
 from ugl.scoring.calibration import Recalibration
 from ugl.scoring.encoded import Encoded
+from ugl.scoring.linear import LINEAR
 from ugl.scoring.members import Fitted
 from ugl.scoring.reasons import drivers
 from ugl.scoring.scorer import Scorer
@@ -58,7 +59,7 @@ def scorer(
 
     controls = _members(config, control)
     # Only pretraining may differ, so each network needs its control.
-    if controls and controls.keys() == members.keys() - SHAPES.keys() and not data.manifest.encoder:
+    if controls and controls.keys() == members.keys() - {*SHAPES, LINEAR} and not data.manifest.encoder:
         _blend(
             members | controls, rows, ModelResult(name=WITHOUT_PRETRAINING, role="ablation"), Fitted(out / "ablation")
         )

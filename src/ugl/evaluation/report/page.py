@@ -19,6 +19,7 @@ MEANINGS = {
     SCORER: "the blend that is registered",
     SCRATCH: "the same network with no pretraining",
     TREES: "counts + LightGBM",
+    "linear": "a log-linear model on the counts",
     "forecast": "trees on an outcome that the log supplies",
     "adfm": "a network that picks the behaviours that matter",
     UNTRAINED_ADFM: "the same with no pretraining",
