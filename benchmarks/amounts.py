@@ -40,4 +40,4 @@ def peers(task: Path, seed: int, scratch: Path) -> Figures:
 
 
 if __name__ == "__main__":
-    main(__doc__, {"ugl": ugl_amounts, "peers": peers}, "test rows")
+    main(__doc__, {"amounts": ugl_amounts, "amount-peers": peers}, "test rows")

@@ -16,6 +16,7 @@ from frozen import Trial, pretrained
 from ugl.data.log import Rows
 from ugl.features.bags import count_by_code
 from ugl.features.counts import common_actions, user_counts
+from ugl.features.timelines import own_events
 from ugl.integrations.feast.look_alikes import nearest_users
 
 BEHAVIOURS = 25
@@ -47,7 +48,7 @@ def look_alikes(task: Path, seed: int, scratch: Path) -> Figures:
         start, end = (log.spans(Rows(rows.user, rows.ts + offset))[1] for offset in (-window, window))
         ever, before, after = (count_by_code(codes, *span) for span in ((first, now), (start, now), (now, end)))
         commonest = np.argsort(-before.count_nonzero(0), kind="stable")
-        counts = np.column_stack([column for _, column in user_counts(log, rows, common_actions(log))])
+        counts = np.column_stack([column for _, column in user_counts(log, own_events(log, rows), common_actions(log))])
         spaces = (
             encoder.encode(encoder.coded(log), rows),
             standardised(counts),

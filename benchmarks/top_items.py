@@ -8,8 +8,6 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 import scipy.sparse as sparse
 from experiments import Figures, main
 from peer_runner import run_peer
@@ -103,7 +101,7 @@ def libraries(task: Path, seed: int, scratch: Path) -> Figures:
         folder.mkdir()
         past = window.log.before(window.start)
         events = {"user_id": past.user, "item_id": past.item, "datetime": past.ts.astype("M8[us]")}
-        pq.write_table(pa.table(events), folder / "events.parquet")
+        np.savez(folder / "events", **events)
         np.save(folder / "users", window.users)
         run_peer("recommenders", folder, seed)
         with np.load(folder / "lists.npz") as found:

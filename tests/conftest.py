@@ -25,7 +25,16 @@ class SmokeRun:
 
 
 # Beside those that use the smoke run: tests that start services, install ugl, or compile or run whole pipelines.
-SLOW = ("api/", "cli/", "infra/", "integrations/feast/", "pipelines/", "released/test_home", "runtime/test_ray")
+SLOW = (
+    "api/",
+    "cli/",
+    "infra/",
+    "integrations/feast/",
+    "pipelines/",
+    "released/test_home",
+    "runtime/test_ray",
+    "service/",
+)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -19,7 +19,9 @@ BATCH = 128
 
 def main(folder: Path, seed: int) -> None:
     seed_everything(seed, verbose=False)
-    events = pd.read_parquet(folder / "events.parquet").astype({"datetime": "datetime64[ns]"}).assign(weight=1.0)
+    events = (
+        pd.DataFrame(dict(np.load(folder / "events.npz"))).astype({"datetime": "datetime64[ns]"}).assign(weight=1.0)
+    )
     users = np.load(folder / "users.npy")
     lists = {}
 

@@ -7,6 +7,7 @@ from ugl.data.log import EventLog, Rows
 from ugl.data.tables import read_events
 from ugl.features.properties import Property, property_counts, target_property_counts
 from ugl.features.property_choice import find_properties
+from ugl.features.timelines import own_events
 from ugl.schema.errors import InputError
 
 AMOUNT = Property(name="amount", values=None)
@@ -35,7 +36,12 @@ def test_counts_are_of_the_users_own_earlier_events():
         device=["pc", "phone", "tv", "pc", None],
     )
     rows = Rows(np.array([0, 0, 1]), at([14, 0, 9000]), np.array([0, 0, 1]))
-    found = dict([*property_counts(log, rows, [AMOUNT, DEVICE]), *target_property_counts(log, rows, [AMOUNT, DEVICE])])
+    found = dict(
+        [
+            *property_counts(log, own_events(log, Rows(rows.user, rows.ts)), [AMOUNT, DEVICE]),
+            *target_property_counts(log, rows, [AMOUNT, DEVICE]),
+        ]
+    )
     expected = {
         "amount:sum_infd": [6, 0, 5],
         "amount:sum_7d": [10 / 4 - 4 / 2, 0, 0],

@@ -50,11 +50,11 @@ def test_the_gini_is_the_covariance_with_the_ranks_over_its_best():
 def test_stray_labels_are_refused_and_amounts_are_taken_as_shops_write_them(tmp_path):
     shown = impressions(LOG).drop(columns="item_id")
     with pytest.raises(InputError, match="label is not 0/1"):
-        ingest(tmp_path, LOG, shown.assign(label=shown.label.mask(shown.index % 20 == 0, shown.label + shown.index)))
+        ingest(tmp_path, [LOG], shown.assign(label=shown.label.mask(shown.index % 20 == 0, shown.label + shown.index)))
     spent = shown.label * shown.index * 10.5
-    data = ingest(tmp_path, LOG, shown.assign(label=spent.map("${:,.2f}".format)))
+    data = ingest(tmp_path, [LOG], shown.assign(label=spent.map("${:,.2f}".format)))
     assert data.task.definition.is_amount and set(data.labels["label"].to_pylist()) <= set(spent)
-    assert not ingest(tmp_path, LOG, shown.astype({"label": float})).task.definition.is_amount
+    assert not ingest(tmp_path, [LOG], shown.astype({"label": float})).task.definition.is_amount
 
 
 def test_a_task_of_amounts_is_fitted_judged_and_reported_as_one(tmp_path, home):

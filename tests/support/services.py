@@ -169,3 +169,11 @@ def feast_server(repo, python=sys.executable, registry_seconds=1):
     command += ["--port", port, "--registry_ttl_sec", registry_seconds, "--no-access-log"]
     with running(command, port, repo, answers(port, "/health"), cwd=repo) as it:
         yield it
+
+
+@contextmanager
+def ugl_server(folder):
+    """`ugl serve` on the home and the stores that the environment names."""
+    port = free_port()
+    with running([sys.executable, "-m", "ugl", "serve", "--port", port], port, folder, answers(port, "/")) as it:
+        yield it

@@ -79,6 +79,7 @@ def status() -> "Status":
 def erase(users: Users) -> dict[str, bool]:
     """Removes users from all that ugl keeps, for good. Says of each whether they had features."""
     from ugl.data.erased import keep_in_home
+    from ugl.integrations.editions import Editions
     from ugl.integrations.feast.publisher import publishing
     from ugl.integrations.mlflow.erasure import erase_from_scorers
     from ugl.integrations.mlflow.registry import Registry
@@ -88,6 +89,8 @@ def erase(users: Users) -> dict[str, bool]:
     if not (ids := user_ids(users)) or not all(map(str.strip, ids)):
         raise InputError("Name at least one user to erase, and no blank one.")
     with erasing_runs(), publishing() as publisher:
+        if editions := Editions.beside(publisher.file):
+            editions.erase(ids)
         found = publisher.erase(ids)
         keep_in_home(erased := publisher.snapshots.erased())
         erase_from_scorers(Registry(), erased)

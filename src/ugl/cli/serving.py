@@ -2,11 +2,13 @@
 
 import argparse
 import json
+import os
 from datetime import datetime
 
 import ugl
 from ugl.cli.options import add_out, add_task
 from ugl.cli.summaries import status_summary
+from ugl.runtime.home import require_home
 
 
 def add_commands(commands: argparse._SubParsersAction) -> None:
@@ -14,6 +16,13 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
     lookup.add_argument("users", nargs="+", metavar="USER")
     lookup.add_argument("--json", action="store_true", help="print a JSON list")
     lookup.set_defaults(handler=_lookup)
+
+    serve = commands.add_parser("serve", help="answer with scores and top items over HTTP, by user ID")
+    serve.add_argument("--port", type=int, default=8080, metavar="P", help="default: %(default)s")
+    serve.add_argument(
+        "--host", default="127.0.0.1", help="the address to listen on; there is no login (default: %(default)s)"
+    )
+    serve.set_defaults(handler=_serve)
 
     history = commands.add_parser("history", help="add to each row the features that were current at its time")
     history.add_argument("--rows", required=True, metavar="FILE", help="a table with user_id and ts")
@@ -41,6 +50,14 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
     erase.add_argument("users", nargs="*", metavar="USER")
     erase.add_argument("--users", dest="file", metavar="FILE", help="a table with a user_id column")
     erase.set_defaults(handler=_erase)
+
+
+def _serve(arguments: argparse.Namespace) -> None:
+    require_home()
+    os.environ.setdefault("OMP_NUM_THREADS", "1")  # A request's work is too small to share among cores.
+    from ugl.service.server import serve
+
+    serve(arguments.host, arguments.port)
 
 
 def _status(arguments: argparse.Namespace) -> None:

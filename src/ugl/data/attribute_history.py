@@ -21,16 +21,29 @@ def is_dated(table: pa.Table | None) -> bool:
     return table is not None and "ts" in table.column_names and table["ts"].type == TIME
 
 
+class Attributes:
+    """A table's rows for some IDs, each of which is then asked for by its place among them."""
+
+    def __init__(self, table: pa.Table, key: str, asked: pa.Array | pa.ChunkedArray) -> None:
+        self.table = table.combine_chunks()
+        self.since = times(table["ts"]) if is_dated(table) else None
+        own = table[key].cast(pa.string()).combine_chunks()
+        self.first = positions(asked, own)
+        counts = np.bincount(positions(own, own), minlength=len(own) + 1)
+        self.end = self.first + counts[self.first]
+
+    def at(self, which: np.ndarray, ts: np.ndarray) -> pa.Table:
+        """Those that held at each time, or nulls."""
+        first = self.first[which].astype(np.int64)
+        row = first if self.since is None else search_segments(self.since, first, self.end[which], ts + 1) - 1
+        return self.table.take(pa.array(row, mask=(first < 0) | (row < first)))
+
+
 def attributes_of(table: pa.Table, key: str, rows: pa.Table) -> pa.Table:
     """For each of the `rows`, the attributes that held at its time, or nulls."""
     if not is_dated(table):
         return look_up(table, key, rows[key])
-    ids = table[key].unique()
-    offsets = np.r_[positions(table[key], ids).searchsorted(np.arange(len(ids) + 1)), 0]
-    place = positions(rows[key], ids)
-    first = offsets[place]
-    end = search_segments(times(table["ts"]), first, np.where(place < 0, 0, offsets[place + 1]), times(rows["ts"]) + 1)
-    return table.take(pa.array(end - 1, mask=end == first))
+    return Attributes(table, key, rows[key]).at(np.arange(len(rows)), times(rows["ts"]))
 
 
 def as_first_used(items: pa.Table, uses: Iterable[pa.Table]) -> pa.Table:

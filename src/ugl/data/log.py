@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Self
 
@@ -89,6 +90,10 @@ class Rows:
 
     def distinct_histories(self) -> tuple["Rows", np.ndarray]:
         """The distinct (user, time) pairs, and each row's place among them."""
+        return self._histories
+
+    @cached_property
+    def _histories(self) -> tuple["Rows", np.ndarray]:
         order = np.lexsort((self.ts, self.user))
         user = self.user[order]
         ts = self.ts[order]
@@ -112,7 +117,7 @@ class EventLog:
     action: np.ndarray
     item: np.ndarray
     source: np.ndarray
-    properties: dict[str, pa.DictionaryArray]
+    properties: dict[str, pa.DictionaryArray | np.ndarray]
     """Events that differ in these alone are in no order."""
 
     @classmethod

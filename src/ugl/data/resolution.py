@@ -4,6 +4,7 @@ Where the whole log is timed so, a row's time goes back to the start of its peri
 are, those move to the end of theirs, and the others keep their precision.
 """
 
+from collections.abc import Callable
 from datetime import datetime, timedelta
 from functools import partial
 
@@ -164,19 +165,34 @@ def _ended_by(events: pa.Table, resolution: Resolution, as_of: datetime) -> pa.T
     return events.filter(pc.less(events["ts"], start_of(as_of, resolution)))
 
 
-def _retimed(events: pa.Table, resolution: Resolution, end: datetime | None) -> pa.Table:
+def moves_events(resolution: Resolution | None) -> bool:
+    return resolution is not None and (resolution.grid.period >= MINUTE or bool(resolution.coarser))
+
+
+def counted_from(
+    given: np.ndarray,
+    is_kind: Callable[[CoarseEvents], np.ndarray],
+    resolution: Resolution,
+    end: datetime | None = None,
+) -> np.ndarray:
+    """The time from which each event counts."""
     grid = resolution.grid
-    if grid.period < MINUTE and not resolution.coarser:
-        return events
-    given = times(events["ts"])
     # A log that has become finer is read as in training.
     ts = period_start(given, grid) if grid.period >= MINUTE and not grid.summer_time else given.copy()
     for kind in resolution.coarser:
-        is_kind = pc.and_(pc.equal(events["action"], kind.action), pc.equal(events["source"], kind.source))
-        coarse = np.asarray(is_kind) & _is_on(given, kind.grid)
+        coarse = is_kind(kind) & _is_on(given, kind.grid)
         moved = given[coarse] + kind.grid.period - grid.period
         ts[coarse] = moved if end is None else np.maximum(given[coarse], moved.clip(max=micros(end) - SECOND))
-    return _with_times(events, ts)
+    return ts
+
+
+def _retimed(events: pa.Table, resolution: Resolution, end: datetime | None) -> pa.Table:
+    def is_kind(kind: CoarseEvents) -> np.ndarray:
+        return np.asarray(pc.and_(pc.equal(events["action"], kind.action), pc.equal(events["source"], kind.source)))
+
+    if not moves_events(resolution):
+        return events
+    return _with_times(events, counted_from(times(events["ts"]), is_kind, resolution, end))
 
 
 def _with_times(table: pa.Table, ts: np.ndarray) -> pa.Table:

@@ -8,6 +8,7 @@ import scipy.sparse as sparse
 
 from ugl.features.affinity import item_factors
 from ugl.features.bags import tf_idf
+from ugl.features.sparse_rows import SparseRows, dense_columns, dense_product
 
 RANK = 96
 HITS = 48
@@ -56,11 +57,16 @@ class TasteBasis:
             return cls(idf, np.eye(len(idf), dtype=np.float32), np.empty(0, np.int64), weight)
         factors = item_factors(tf_idf(counts, idf)[0], RANK)
         factors /= np.linalg.norm(factors, axis=0) + 1e-6
-        return cls(idf, factors, np.argsort(-usage.popularity, kind="stable")[:HITS].copy(), weight)
+        return cls(
+            idf, np.ascontiguousarray(factors), np.argsort(-usage.popularity, kind="stable")[:HITS].copy(), weight
+        )
 
-    def project(self, counts: sparse.csr_array) -> np.ndarray:
-        directions, lengths = tf_idf(counts, self.idf)
-        return self.weight * np.column_stack([directions @ self.factors, LENGTH_SCALE * np.log1p(lengths)])
+    def project(self, counts: SparseRows) -> np.ndarray:
+        """Of the rows' TF-IDF: their directions, and their lengths."""
+        weighted = counts._replace(values=np.log1p(counts.values) * self.idf[counts.columns])
+        projected, lengths = dense_product(weighted, self.factors)
+        lengths = lengths[:, None]
+        return self.weight * np.concatenate([projected / (lengths + 1e-6), LENGTH_SCALE * np.log1p(lengths)], 1)
 
-    def on_hits(self, counts: sparse.csr_array) -> np.ndarray:
-        return self.weight * HIT_SCALE * np.sqrt(np.log1p(counts[:, self.hits].toarray()))
+    def on_hits(self, counts: SparseRows) -> np.ndarray:
+        return self.weight * HIT_SCALE * np.sqrt(np.log1p(dense_columns(counts, self.hits)))

@@ -21,7 +21,7 @@ from ugl.encoding.batch import TokenBatch
 from ugl.encoding.bundle import BundleInfo
 from ugl.encoding.summary import WEIGHTS, Summary
 from ugl.encoding.vocabulary import CodedLog, Vocabulary
-from ugl.models.devices import best_device, in_batches
+from ugl.models.devices import best_device, in_batches, ready
 from ugl.models.encoder import Encoder
 from ugl.schema.evaluation import SCRATCH
 from ugl.schema.time import micros
@@ -68,7 +68,7 @@ class UserEncoder:
         if self.summary:
             return self.summary.encode(coded, histories)[place]
         device = best_device()
-        network = self.network.to(device).eval()  # it may have been sent here from a machine without a GPU
+        network = ready(self.network)
 
         def users(part: slice) -> Tensor:
             return network(TokenBatch.of(coded, histories[part]).on(device)).users

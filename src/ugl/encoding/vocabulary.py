@@ -17,6 +17,7 @@ from ugl.features.content import Content, find_content
 from ugl.features.counts import MAX_ACTIONS
 from ugl.features.properties import Property
 from ugl.features.property_choice import find_properties
+from ugl.features.sparse_rows import SparseRows
 from ugl.lifecycle.tokens import KINDS, NEVER, NO_MERGING, Tokenizer
 from ugl.schema.results import Record
 from ugl.schema.time import span
@@ -104,6 +105,19 @@ class CodedLog:
         fields = zip(self.item.T, vocabulary.unknown[2:], vocabulary.fields[2:], strict=False)
         named = [one_hot(rows - unknown - 1, len(names)) for rows, unknown, names in fields]
         return [*named, *(content.bags(self.items, self.log.items) for content in vocabulary.content)]
+
+    @cached_property
+    def field_rows(self) -> list[SparseRows]:
+        return list(map(SparseRows.of, self.item_fields))
+
+    def on(self, log: EventLog) -> Self:
+        """For other events under the same names, without looking the names up again."""
+        other = object.__new__(type(self))
+        shared = vars(self) | {"counted_actions": self.counted_actions, "field_rows": self.field_rows, "log": log}
+        vars(other).update(
+            {name: value for name, value in shared.items() if name not in ("events", "tokens", "groups")}
+        )
+        return other
 
     @cached_property
     def events(self) -> Tokenizer:

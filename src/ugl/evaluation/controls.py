@@ -9,6 +9,7 @@ from ugl.data.log import EventLog, Rows
 from ugl.features.affinity import item_factors
 from ugl.features.bags import decayed_items, one_hot, tf_idf
 from ugl.features.counts import common_actions, user_counts
+from ugl.features.timelines import own_events
 
 SVD_WIDTH = 48
 MAX_ITEMS = 20_000
@@ -18,7 +19,9 @@ HALF_LIFE_WINDOWS = 4
 def counts_and_svd(log: EventLog, items: pa.Table | None, cutoff: int, rows: Rows, window: int) -> np.ndarray:
     """Like an encoder, the SVD is fitted on the events before `cutoff`."""
     actions = common_actions(log.before(cutoff))
-    counts = np.column_stack([column for _, column in user_counts(log, rows, actions)])
+    counts = np.column_stack(
+        [column for _, column in user_counts(log, own_events(log, Rows(rows.user, rows.ts)), actions)]
+    )
     counts = np.nan_to_num(np.sign(counts) * np.log1p(np.abs(counts)))
     if not np.ptp(log.item):
         return counts

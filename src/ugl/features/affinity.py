@@ -84,13 +84,17 @@ def fit_similarity(by_item: Tokenizer, as_of: int) -> Similarity:
 
 @kernel
 def _compare(
-    similarity: Similarity, had: Tokens, own: np.ndarray, history: np.ndarray, asked: np.ndarray
+    similarity: Similarity,
+    sizes: tuple[np.ndarray, np.ndarray],
+    had: Tokens,
+    own: np.ndarray,
+    history: np.ndarray,
+    asked: np.ndarray,
 ) -> np.ndarray:
     """`own` and `asked` are rows of `similarity`, per token and per row; -1 for an item that it lacks."""
     out = np.full((len(asked), len(NAMES)), np.nan, np.float32)
     factors = similarity.factors
-    fame = np.log1p(similarity.users)
-    lengths = np.sqrt((factors**2).sum(1)) + 1e-9
+    fame, lengths = sizes
     together = np.zeros(len(factors), np.float32)
     for row, item in enumerate(asked):
         first = had.offsets[history[row]]
@@ -127,8 +131,16 @@ def _compare(
     return out
 
 
-def affinity(by_item: Tokenizer, similarity: Similarity, place: np.ndarray, rows: Rows) -> np.ndarray:
-    """A column for each of `NAMES`. `place` is the row of `similarity` for each of the log's items, or -1."""
-    histories, history = rows.distinct_histories()
-    had = by_item(histories, HISTORY)
-    return _compare(similarity, had, place[by_item.log.item[had.event]], history, place[rows.item])
+class Affinity:
+    def __init__(self, similarity: Similarity, place: np.ndarray) -> None:
+        """`place` is the row of `similarity` for each of a log's items, or -1."""
+        self.similarity = similarity
+        self.place = place
+        self.sizes = np.log1p(similarity.users), np.sqrt((similarity.factors**2).sum(1)) + 1e-9
+
+    def __call__(self, by_item: Tokenizer, rows: Rows) -> np.ndarray:
+        """A column for each of `NAMES`."""
+        histories, history = rows.distinct_histories()
+        had = by_item(histories, HISTORY)
+        own = self.place[by_item.log.item[had.event]]
+        return _compare(self.similarity, self.sizes, had, own, history, self.place[rows.item])

@@ -4,6 +4,7 @@ import numpy as np
 import scipy.sparse as sparse
 
 from ugl.data.log import EventLog, Rows
+from ugl.features.sparse_rows import SparseRows
 from ugl.runtime.kernels import kernel
 
 
@@ -56,10 +57,15 @@ def count_by_code(codes: np.ndarray, first: np.ndarray, end: np.ndarray, size: i
     return sparse.csr_array(_counted(codes, size, first, end, no_times, no_times, 0.0), (len(first), size))
 
 
-def decayed_items(log: EventLog, rows: Rows, half_life: float) -> sparse.csr_array:
+def decayed_rows(log: EventLog, rows: Rows, half_life: float) -> SparseRows:
     """[rows, items]: each row's earlier events, halved for every `half_life` of their age."""
     counted = _counted(log.item, len(log.items), *log.spans(rows), log.ts, rows.ts, np.log(2) / half_life)
-    return sparse.csr_array(counted, (len(rows), len(log.items)))
+    return SparseRows(*counted[::-1], len(log.items))
+
+
+def decayed_items(log: EventLog, rows: Rows, half_life: float) -> sparse.csr_array:
+    offsets, columns, values, width = decayed_rows(log, rows, half_life)
+    return sparse.csr_array((values, columns, offsets), (len(rows), width))
 
 
 def one_hot(codes: np.ndarray, size: int) -> sparse.csr_array:

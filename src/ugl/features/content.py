@@ -13,8 +13,9 @@ from ugl.data.catalog import look_up, vector_names
 from ugl.data.log import EventLog, Rows, commonest, positions
 from ugl.data.words import item_words, text_names
 from ugl.features.affinity import item_factors
-from ugl.features.bags import count_by_code, decayed_items, one_hot, tf_idf
+from ugl.features.bags import count_by_code, decayed_rows, one_hot, tf_idf
 from ugl.features.counts import Columns
+from ugl.features.sparse_rows import SparseRows, cosines, dense_product, product
 from ugl.schema.errors import InputError
 from ugl.schema.time import DAY
 
@@ -132,33 +133,27 @@ class ItemContent:
 
     def __init__(self, content: Content, items: pa.Table, log: EventLog) -> None:
         self.name = "text" if isinstance(content, Words) else content.column
-        self.log = log
         self.places = content.places(items, log.items)
         bags = content.bags(items, log.items)
-        self.bags, _ = tf_idf(bags, np.array(content.idf) if isinstance(content, Words) else np.ones(bags.shape[1]))
+        idf = np.array(content.idf) if isinstance(content, Words) else np.ones(bags.shape[1])
+        self.bags = SparseRows.of(tf_idf(bags, idf)[0])
 
     def of_items(self, rows: Rows) -> Columns:
         return self._axes(self.places[rows.item])
 
-    def of_histories(self, rows: Rows) -> Columns:
+    def of_histories(self, log: EventLog, rows: Rows) -> Columns:
         """What the user's items were about or, if the rows have an item, how like them it is."""
         histories, history = rows.distinct_histories()
         for half_life in HALF_LIVES if rows.item is not None else HALF_LIVES[-1:]:
-            had = decayed_items(self.log, histories, half_life * DAY).log1p()
-            tastes = unit_rows(had @ self.places)[history]
+            had = decayed_rows(log, histories, half_life * DAY)
+            had = had._replace(values=np.log1p(had.values))
+            tastes = unit_rows(dense_product(had, self.places)[0])[history]
             if rows.item is None:
                 yield from self._axes(tastes)
             else:
                 yield f"cosine_{half_life}d", (tastes * self.places[rows.item]).sum(1)
-                yield f"overlap_{half_life}d", self._overlap(had, history, rows.item)
-
-    def _overlap(self, had: sparse.csr_array, history: np.ndarray, item: np.ndarray) -> np.ndarray:
-        """The cosine in words or topics, which the few axes would blur."""
-        tastes = had @ self.bags
-        asked = self.bags[item].tocoo()
-        shared = tastes[history[asked.row], asked.col] if asked.nnz else asked.data
-        lengths = np.sqrt(tastes.power(2).sum(1))
-        return np.bincount(asked.row, asked.data * shared, len(item)) / (lengths[history] + 1e-6)
+                # In words or topics, which the few axes would blur.
+                yield f"overlap_{half_life}d", cosines(product(had, self.bags), history, self.bags, rows.item)
 
     @staticmethod
     def _axes(places: np.ndarray) -> Columns:

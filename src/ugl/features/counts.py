@@ -6,7 +6,7 @@ import numpy as np
 
 from ugl.data.log import EventLog, Rows
 from ugl.features.timelines import Timelines
-from ugl.lifecycle.tokens import NEVER, Tokenizer
+from ugl.runtime.kernels import kernel
 from ugl.schema.time import DAY, MINUTE
 
 Columns = Iterator[tuple[str, np.ndarray]]
@@ -24,11 +24,19 @@ def common_actions(log: EventLog) -> dict[str, int]:
 
 def novelty(log: EventLog) -> np.ndarray:
     """Per event: the user's first on its item, their first on it that day, or neither."""
-    following = Tokenizer.merging(log, log.item, NEVER).runs.following
-    earlier = np.flatnonzero(following < len(log))
-    later = following[earlier]
-    kinds = np.full(len(log), FIRST_USE, np.int8)
-    kinds[later] = np.where(log.ts[later] // DAY > log.ts[earlier] // DAY, RETURN, REPEAT)
+    return _novelty(log.offsets, log.ts, log.item, len(log.items))
+
+
+@kernel
+def _novelty(offsets: np.ndarray, ts: np.ndarray, item: np.ndarray, items: int) -> np.ndarray:
+    kinds = np.full(len(ts), FIRST_USE, np.int8)
+    after_latest = np.zeros(items, np.int32)
+    for user in range(len(offsets) - 1):
+        for event in range(offsets[user], offsets[user + 1]):
+            previous = after_latest[item[event]] - 1
+            if previous >= offsets[user]:
+                kinds[event] = RETURN if ts[event] // DAY > ts[previous] // DAY else REPEAT
+            after_latest[item[event]] = event + 1
     return kinds
 
 
@@ -38,7 +46,7 @@ def active_days(events: Timelines) -> Timelines:
 
 def _rhythm(days: Timelines) -> Columns:
     """How regular the active days are, and how overdue the next one is."""
-    gaps = np.nan_to_num(days.steps(days.clock) / DAY, posinf=0)
+    gaps = days.gaps / DAY
     intervals = np.where(days.count > 1, days.count - 1, np.nan)
     mean = days.decayed(values=gaps) / intervals
     yield "gap_mean", mean
@@ -48,9 +56,20 @@ def _rhythm(days: Timelines) -> Columns:
     yield "density", days.count / (days.age(days.count) / DAY + 7)
 
 
-def user_counts(log: EventLog, rows: Rows, actions: dict[str, int], horizon: int = 0) -> Columns:
-    """A `horizon` adds half-lives that follow the log's own length, be it days or years."""
-    events = Timelines.of(log.user, log.ts, rows.user, rows.ts)
+def horizon_counts(log: EventLog, events: Timelines, actions: dict[str, int], horizon: int) -> Columns:
+    """With half-lives that follow the log's own length, be it days or years."""
+    days = active_days(events)
+    for horizons in (0.1, 0.25, 0.5, 1, 2, 4):
+        yield f"events_decayed_{horizons}", events.decayed(horizons * horizon)
+        yield f"days_decayed_{horizons}", days.decayed(horizons * horizon)
+    action = log.action[events.event]
+    for name, code in actions.items():
+        for horizons in (1, 4):
+            yield f"{name}/decayed_{horizons}", events.decayed(horizons * horizon, action == code)
+
+
+def user_counts(log: EventLog, events: Timelines, actions: dict[str, int]) -> Columns:
+    """`events` are the users' own."""
     yield "events", events.count
     yield "tenure", events.age(events.count) / DAY
     for places in (1, 2, 5):
@@ -81,12 +100,9 @@ def user_counts(log: EventLog, rows: Rows, actions: dict[str, int], horizon: int
         yield f"events_decayed_{half_life}d", events.decayed(half_life * DAY)
         yield f"days_decayed_{half_life}d", days.decayed(half_life * DAY)
         yield f"sessions_decayed_{half_life}d", sessions.decayed(half_life * DAY)
-    for horizons in (0.1, 0.25, 0.5, 1, 2, 4) if horizon else ():
-        yield f"events_decayed_{horizons}", events.decayed(horizons * horizon)
-        yield f"days_decayed_{horizons}", days.decayed(horizons * horizon)
     yield "trend", sessions.decayed(7 * DAY) / (sessions.decayed(30 * DAY) + 0.1)
     for name, period in (("day", DAY), ("week", 7 * DAY)):
-        angle, now = (2 * np.pi * (clock % period) / period for clock in (sessions.clock, rows.ts))
+        angle, now = (2 * np.pi * (clock % period) / period for clock in (sessions.clock, events.now))
         cos, sin = (sessions.decayed(values=wave(angle)) / (sessions.count + 1) for wave in (np.cos, np.sin))
         yield from (
             (f"{name}_cos", cos),
@@ -101,16 +117,15 @@ def user_counts(log: EventLog, rows: Rows, actions: dict[str, int], horizon: int
     yield "new_item_share", events.decayed(30 * DAY, kinds == FIRST_USE) / (events.decayed(30 * DAY) + 1)
 
     totals = {memory: events.decayed(memory * DAY) + 1 for memory in (0.1, 7, 60)}
+    action = log.action[events.event]
     for name, code in actions.items():
-        done = events.where(log.action[events.event] == code)
+        done = events.where(is_done := action == code)
         yield f"{name}/count", done.count
         yield f"{name}/age", done.age() / MINUTE
-        yield f"{name}/events_since", events.end - done.back(np.flatnonzero(log.action[events.event] == code))
+        yield f"{name}/events_since", events.end - done.back(np.flatnonzero(is_done))
         yield f"{name}/per_item", done.count / (items + 3)
         for memory, total in totals.items():
             yield f"{name}/share_{memory}d", done.decayed(memory * DAY) / total
-        for horizons in (1, 4) if horizon else ():
-            yield f"{name}/decayed_{horizons}", done.decayed(horizons * horizon)
 
 
 def target_counts(log: EventLog, rows: Rows, targets: dict[str, np.ndarray], actions: dict[str, int]) -> Columns:
@@ -120,10 +135,11 @@ def target_counts(log: EventLog, rows: Rows, targets: dict[str, np.ndarray], act
     # A second clock that ticks once per active day of the user: rare visitors are not always overdue.
     visit = np.zeros(len(log), np.int64)
     visit[everything.event] = (everything.steps(everything.clock // DAY) > 0).cumsum()
-    next_visit = np.nan_to_num(everything.back(visit[everything.event])).astype(np.int64) + 1
+    next_visit = np.fmax(everything.back(visit[everything.event]), 0).astype(np.int64) + 1
     visits = active_days(everything)
     for level, group in targets.items():
-        key = np.where(group[log.item] < 0, -1, user * len(group) + group[log.item])
+        own = group[log.item]
+        key = np.where(own < 0, -1, user * len(group) + own)
         row_key = np.where(group[rows.item] < 0, -1, rows.user.astype(np.int64) * len(group) + group[rows.item])
         events = Timelines.of(key, log.ts, row_key, rows.ts)
         days = active_days(events)
@@ -147,6 +163,6 @@ def target_counts(log: EventLog, rows: Rows, targets: dict[str, np.ndarray], act
         for half_life in (3, 15):
             columns[f"decayed_{half_life}_visits"] = by_visit.decayed(half_life)
         for name, code in actions.items():
-            done = events.where(log.action[events.event] == code).count
+            done = events.decayed(values=log.action[events.event] == code)
             columns |= {f"{name}/count": done, f"{name}/rate": done / (events.count + 2)}
         yield from ((f"{level}/{name}", column) for name, column in columns.items())

@@ -29,8 +29,10 @@ class Examples:
 
     def with_counts(self, wanted: bool) -> "Examples":
         """Without them, a network knows the user's history only by reading it."""
+        if wanted:
+            return self
         kept = [index for index, name in enumerate(self.names) if not name.startswith(FROM_HISTORY)]
-        return self if wanted else replace(self, names=[self.names[i] for i in kept], numbers=self.numbers[:, kept])
+        return replace(self, names=[self.names[i] for i in kept], numbers=self.numbers[:, kept])
 
     def with_vectors(self, vectors: np.ndarray) -> "Examples":
         names = [*self.names, *(f"vector/{axis}" for axis in range(vectors.shape[1]))]
@@ -38,7 +40,8 @@ class Examples:
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        arrays = {"names": self.names, "numbers": self.numbers, "categories": self.categories, **vars(self.rows)}
+        rows = {name: getattr(self.rows, name) for name in ("user", "ts", "item")}
+        arrays = {"names": self.names, "numbers": self.numbers, "categories": self.categories, **rows}
         for name, values in arrays.items():
             if values is not None:
                 np.save(folder / name, values)

@@ -4,19 +4,18 @@ import numpy as np
 import pyarrow as pa
 
 from ugl.data.catalog import Level, level_names
-from ugl.data.log import EventLog, Rows, commonest, positions
+from ugl.data.log import EventLog, commonest, positions
 from ugl.features.counts import Columns
 from ugl.features.popularity import ITEM_ID
-from ugl.features.timelines import own_events
+from ugl.features.timelines import Timelines
 from ugl.schema.time import DAY, MINUTE
 
 FAVOURITES = 8
 SHORT_PAUSES = (1 / 3, 3, 15)  # in minutes
 
 
-def pause_counts(log: EventLog, rows: Rows) -> Columns:
-    events = own_events(log, rows)
-    pauses = np.nan_to_num(events.steps(events.clock) / MINUTE, posinf=0)
+def pause_counts(events: Timelines) -> Columns:
+    pauses = events.gaps / MINUTE
     for places in (1, 2, 3):
         yield f"pause_{places}", events.back(pauses, places)
     yield "usual_pause", events.decayed(values=np.log1p(60 * pauses)) / (events.count - 1).clip(1)
@@ -43,9 +42,10 @@ class Favourites:
             place = np.r_[positions(level.values, pa.array(values)), -1][level.of_item]
             self.has_value |= {f"{name}={value}": place == index for index, value in enumerate(values)}
 
-    def shares(self, log: EventLog, rows: Rows) -> Columns:
+    def shares(self, log: EventLog, events: Timelines) -> Columns:
         """Of the latest events, and of all."""
-        events = own_events(log, rows)
+        item = log.item[events.event]
         for name, has_value in self.has_value.items():
+            is_on = has_value[item]
             for half_life in (0.01, np.inf):
-                yield f"{name}/share_{half_life}d", events.mean(has_value[log.item[events.event]], half_life * DAY)
+                yield f"{name}/share_{half_life}d", events.mean(is_on, half_life * DAY)

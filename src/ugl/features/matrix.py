@@ -1,9 +1,10 @@
 """Every tabular input of a scorer, for any rows, from what was fitted before a cutoff."""
 
+import copy
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import cached_property
+from functools import partial
 from itertools import chain
 from typing import Self
 
@@ -22,6 +23,7 @@ from ugl.features.habits import Favourites, find_favourites, pause_counts
 from ugl.features.popularity import ITEM_ID
 from ugl.features.population import Population
 from ugl.features.properties import Property, property_counts, target_property_counts
+from ugl.features.timelines import own_events
 from ugl.lifecycle.tokens import BLOCK_EVENTS, NEVER, Tokenizer
 from ugl.schema.results import Record
 from ugl.schema.time import DAY, HOUR
@@ -101,6 +103,8 @@ def _assembled(rows: int, groups: dict[str, Iterator[Block]]) -> tuple[list[str]
 
 def _in_parts(columns: Callable[[Rows], Columns], rows: Rows) -> Iterator[Block]:
     """By user, so that rows which share a history fall together."""
+    if len(rows) <= CONTENT_ROWS_AT_ONCE:
+        return iter([(slice(None), columns(rows))])
     order = np.argsort(rows.user, kind="stable")
     return ((part, columns(rows[part])) for part in np.array_split(order, -(-len(rows) // CONTENT_ROWS_AT_ONCE)))
 
@@ -118,6 +122,13 @@ class Features:
         self.favourites = Favourites(spec.favourites or {}, items, log)
         self.content = [ItemContent(content, items, log) for content in spec.content]
 
+    def on(self, log: EventLog, population: Population | None) -> "Features":
+        """For other events under the same names, without looking the names up again."""
+        other = copy.copy(self)
+        other.log = log
+        other.population = population
+        return other
+
     def __call__(self, rows: Rows, tables: dict[TableName, pa.Table]) -> Examples:
         spec = self.spec
         groups = {"": self._counts(rows)}
@@ -127,7 +138,7 @@ class Features:
             clock = [("hour", rows.ts % DAY // HOUR), ("weekday", (rows.ts // DAY + 3) % 7)]
             groups["time/"] = iter([(slice(None), clock)])
         for content in self.content if len(rows) else ():
-            groups[f"taste/{content.name}/"] = _in_parts(content.of_histories, rows)
+            groups[f"taste/{content.name}/"] = _in_parts(partial(content.of_histories, self.log), rows)
             if rows.item is not None:
                 groups[f"content/{content.name}/"] = _in_parts(content.of_items, rows)
         for table in dict.fromkeys(extra.table for extra in spec.extras if extra.values is None):
@@ -141,14 +152,16 @@ class Features:
         return _assembled(len(rows), self._popularity(self.population, rows))
 
     def _popularity(self, population: Population, rows: Rows) -> dict[str, Iterator[Block]]:
-        item_ids = self.log.items.take(rows.item)
         return {
-            f"all/{title}/": population.popularity(level, population.later, item_ids, rows.ts)
+            f"all/{title}/": population.counts(level, self.log, rows)
             for title, level in zip(self.targets, [ITEM_ID, *self.spec.levels], strict=True)
         }
 
     def _counts(self, rows: Rows) -> Iterator[Block]:
         """Block by block, a few at a time, on all cores."""
+        if len(self.log) <= BLOCK_EVENTS and len(rows) <= ROWS_AT_ONCE:
+            yield slice(None), self._own_counts(self.log, rows)
+            return
         order = np.argsort(rows.user, kind="stable")
         first = 0
         jobs = []
@@ -165,25 +178,23 @@ class Features:
 
     def _own_counts(self, log: EventLog, rows: Rows) -> list[tuple[str, np.ndarray]]:
         histories, history = rows.distinct_histories()
+        events = own_events(log, histories)
         properties = self.spec.properties
-        of_user = chain(user_counts(log, histories, self.actions), property_counts(log, histories, properties))
+        of_user = chain(user_counts(log, events, self.actions), property_counts(log, events, properties))
         if self.spec.favourites is not None:
-            of_user = chain(of_user, pause_counts(log, histories), self.favourites.shares(log, histories))
-        columns = [(f"user/{name}", column.astype(np.float32)[history]) for name, column in of_user]
+            of_user = chain(of_user, pause_counts(events), self.favourites.shares(log, events))
+        names, values = zip(*of_user, strict=True)
+        columns = [*zip((f"user/{name}" for name in names), np.array(values, np.float32)[:, history], strict=True)]
         if rows.item is None:
             return columns
         own = chain(target_counts(log, rows, self.targets, self.actions), target_property_counts(log, rows, properties))
         return columns + [(f"own/{name}", column.astype(np.float32)) for name, column in own]
 
-    @cached_property
-    def _by_item(self) -> Tokenizer:
-        return Tokenizer.merging(self.log, self.log.item, NEVER)
-
     def _affinity(self, population: Population, rows: Rows) -> Iterator[Block]:
-        for which, similar_items in population.similarities(rows.ts):
+        by_item = Tokenizer.merging(self.log, self.log.item, NEVER)
+        for which, compare in population.affinities(self.log, rows.ts):
             values = np.full((len(which), len(affinity.NAMES)), np.nan, np.float32)
-            if similar_items:
-                place = positions(self.log.items, similar_items.items)
-                for part in np.array_split(np.arange(len(which)), -(-len(which) // ROWS_AT_ONCE)):
-                    values[part] = affinity.affinity(self._by_item, similar_items.similarity, place, rows[which[part]])
+            for first in range(0, len(which), ROWS_AT_ONCE) if compare else ():
+                assert compare
+                values[first : first + ROWS_AT_ONCE] = compare(by_item, rows[which[first : first + ROWS_AT_ONCE]])
             yield which, zip(affinity.NAMES, values.T, strict=True)

@@ -151,6 +151,15 @@ class Popularity:
                 now = seen if stream is self.past else scale + seen
                 yield rows, _columns(found, now, _parts(level), scale, level == ITEM_ID, self.actions)
 
+    def running(self, level: str, later: EventStream, item_ids: pa.Array) -> "RunningTally":
+        """After the `later` events, for these items."""
+        values = self._values(level, item_ids)
+        keys = values.drop_null().unique()
+        tally = self._resumed(level, keys)
+        self._sweeper(level, later, keys, tally)(0, np.array([-1], np.int32), np.array([len(later.ts)]))
+        scale = len(self.past.ts)
+        return RunningTally(level, self.actions, positions(values, keys), tally, scale, scale + len(later.ts))
+
     def _values(self, level: str, item_ids: pa.Array) -> pa.Array:
         if level == ITEM_ID or self.items is None:
             return item_ids
@@ -162,8 +171,9 @@ class Popularity:
         return Tally(np.zeros(shape), np.full((len(keys) + 1, 4), np.nan))
 
     def _sweeper(self, level: str, over: EventStream, keys: pa.Array, tally: Tally) -> partial[Tally]:
-        rates = np.array([np.log(2) / _half_life(len(self.past.ts), part) for part in _parts(level)])
-        return partial(_sweep, tally, rates, over[2:], positions(self._values(level, over.items), keys))
+        return partial(
+            _sweep, tally, _rates(level, len(self.past.ts)), over[2:], positions(self._values(level, over.items), keys)
+        )
 
     def _resumed(self, level: str, asked: pa.Array) -> Tally:
         """The whole past is swept once, so that a served model's later calls cost only their own events."""
@@ -174,6 +184,33 @@ class Popularity:
             self._at_cutoff[level] = keys, tally
         keys, tally = self._at_cutoff[level]
         return Tally(*(part[np.r_[positions(asked, keys), -1]] for part in tally))
+
+
+class RunningTally(NamedTuple):
+    level: str
+    actions: list[str]
+    key_of_item: np.ndarray
+    tally: Tally
+    scale: int
+    clock: int
+
+    def __call__(self, later: EventStream, item: np.ndarray, ts: np.ndarray) -> tuple[np.ndarray, Columns]:
+        """The rows' order and their columns, with the `later` events counted on a copy."""
+        order = np.argsort(ts, kind="stable")
+        keys, key = np.unique(self.key_of_item[item[order]], return_inverse=True)
+        own = self.key_of_item[later.item]
+        place = keys.searchsorted(own).clip(max=len(keys) - 1)
+        key_of_event = np.where((keys[place] == own) & (own >= 0), place, -1)
+        events = later.clock, np.arange(len(own)), later.novelty, later.action
+        seen = later.ts.searchsorted(ts[order])
+        tally = Tally(self.tally.sums[keys], self.tally.clocks[keys])
+        found = _sweep(tally, _rates(self.level, self.scale), events, key_of_event, 0, key, seen)
+        parts = _parts(self.level)
+        return order, _columns(found, self.clock + seen, parts, self.scale, self.level == ITEM_ID, self.actions)
+
+
+def _rates(level: str, scale: int) -> np.ndarray:
+    return np.log(2) / np.array([_half_life(scale, part) for part in _parts(level)])
 
 
 def _parts(level: str) -> tuple[int, ...]:
@@ -188,11 +225,12 @@ def _half_life(scale: int, part: int) -> float:
 def _columns(
     found: Tally, now: np.ndarray, parts: tuple[int, ...], scale: int, finest: bool, actions: list[str]
 ) -> Columns:
-    idle = np.nan_to_num(now - found.clocks[:, LAST_SEEN])
-    decays = {part: np.exp(-np.log(2) / _half_life(scale, part) * idle) for part in parts}
+    idle = np.fmax(now - found.clocks[:, LAST_SEEN], 0)
+    rates = np.array([np.log(2) / _half_life(scale, part) for part in parts])
+    sums = (found.sums * np.exp(-rates * idle[:, None])[:, :, None]).transpose(1, 2, 0)
 
     def decayed(part: int, mark: int = ANY) -> np.ndarray:
-        return found.sums[:, parts.index(part), mark] * decays[part]
+        return sums[parts.index(part), mark]
 
     users = decayed(0, NEW_USER)
     previous = decayed(0) / (now + 1)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, Self, TypeAlias
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 import pyarrow as pa
@@ -12,12 +12,13 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from safetensors.numpy import load_file, save_file
 
-from ugl.data.log import EventLog
+from ugl.data.log import EventLog, Rows, positions
 from ugl.data.sampling import sampled
 from ugl.data.shards.shard import compact
 from ugl.data.shards.sharded_log import ShardedLog
-from ugl.features.affinity import Similarity, fit_similarity
-from ugl.features.popularity import Popularity, activity, in_time_order
+from ugl.features.affinity import Affinity, Similarity, fit_similarity
+from ugl.features.counts import Columns
+from ugl.features.popularity import EventStream, Popularity, RunningTally, activity, in_time_order
 from ugl.lifecycle.tokens import NEVER, Tokenizer
 from ugl.schema.time import instant
 
@@ -30,6 +31,17 @@ class ItemSimilarity(NamedTuple):
 
     items: pa.Array
     similarity: Similarity
+
+    def affinity(self, log: EventLog) -> Affinity:
+        return Affinity(self.similarity, positions(log.items, self.items))
+
+
+class Population(Protocol):
+    """Each method gives some of the rows at a time."""
+
+    def counts(self, level: str, log: EventLog, rows: Rows) -> Iterator[tuple[np.ndarray, Columns]]: ...
+
+    def affinities(self, log: EventLog, ts: np.ndarray) -> Iterator[tuple[np.ndarray, Affinity | None]]: ...
 
 
 @dataclass(frozen=True)
@@ -76,14 +88,20 @@ class LoggedPopulation:
             self._fitted[moment] = ItemSimilarity(self.log.items.take(similarity.item), similarity)
         return self._fitted[moment]
 
-    def similarities(self, ts: np.ndarray) -> Iterator[tuple[np.ndarray, ItemSimilarity | None]]:
+    def counts(self, level: str, log: EventLog, rows: Rows) -> Iterator[tuple[np.ndarray, Columns]]:
+        return self.popularity(level, self.later, log.items.take(rows.item), rows.ts)
+
+    def affinities(self, log: EventLog, ts: np.ndarray) -> Iterator[tuple[np.ndarray, Affinity | None]]:
         """A training row is judged by similarities from before its own time, or it would meet its own outcome."""
         past = self.popularity.past.ts
         edges = past[(len(past) * REFIT_SHRINK ** np.arange(REFITS, 0, -1)).astype(int)]
         edges = np.r_[edges[edges > past[0]], self.cutoff]
         latest = edges.searchsorted(ts, "right") - 1
         for index in np.unique(latest):
-            yield np.flatnonzero(latest == index), self._similar_items(int(edges[index])) if index >= 0 else None
+            yield (
+                np.flatnonzero(latest == index),
+                self._similar_items(int(edges[index])).affinity(log) if index >= 0 else None,
+            )
 
     def state(self) -> PopulationState:
         return PopulationState(self._past, self._similar_items(self.cutoff))
@@ -106,8 +124,25 @@ class StoredPopulation:
         self.popularity = popularity
         self.later = popularity.after(in_time_order([compact(stored.activity[:0]), *later]))
 
-    def similarities(self, ts: np.ndarray) -> Iterator[tuple[np.ndarray, ItemSimilarity | None]]:
-        yield np.arange(len(ts)), self._stored.similar_items
+    def counts(self, level: str, log: EventLog, rows: Rows) -> Iterator[tuple[np.ndarray, Columns]]:
+        return self.popularity(level, self.later, log.items.take(rows.item), rows.ts)
+
+    def affinities(self, log: EventLog, ts: np.ndarray) -> Iterator[tuple[np.ndarray, Affinity | None]]:
+        yield np.arange(len(ts)), self._stored.similar_items.affinity(log)
 
 
-Population: TypeAlias = LoggedPopulation | StoredPopulation
+@dataclass(frozen=True)
+class CurrentPopulation:
+    """For rows from one time on, under one log's names. What came before is tallied once."""
+
+    tallies: dict[str, RunningTally]
+    affinity: Affinity
+    later: EventStream
+    """The events from that time on."""
+
+    def counts(self, level: str, log: EventLog, rows: Rows) -> Iterator[tuple[np.ndarray, Columns]]:
+        assert rows.item is not None
+        yield self.tallies[level](self.later, rows.item, rows.ts)
+
+    def affinities(self, log: EventLog, ts: np.ndarray) -> Iterator[tuple[np.ndarray, Affinity | None]]:
+        yield np.arange(len(ts)), self.affinity

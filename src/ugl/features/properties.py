@@ -34,14 +34,24 @@ class Property(BaseModel):
     def __str__(self) -> str:
         return f"{self.name} ({'number' if self.values is None else 'category'})"
 
+    @property
+    def key(self) -> str:
+        """Under which a log may hold what `read` gives, in place of the text."""
+        return f"{self.name} as {self.values}"
+
     def read(self, log: EventLog) -> np.ndarray:
         """For each event: its number or NaN; or its value's place in `values`, or -1."""
+        if self.key in log.properties:
+            return log.properties[self.key]
         if self.name not in log.properties and len(log):
             raise InputError(
                 f"The model was trained with the event property {self.name!r}, which the events lack. "
                 "Add a column of that name, or train without it by listing the others in input.properties."
             )
-        names, codes = coded_values(log.properties.get(self.name, pa.array([], pa.string())))
+        return self.parse(log.properties.get(self.name, pa.array([], pa.string())))
+
+    def parse(self, column: pa.Array) -> np.ndarray:
+        names, codes = coded_values(column)
         if self.values is not None:
             return positions(folded_values(names), pa.array(self.values, pa.string()))[codes]
         numbers, is_stray = as_numbers(names)
@@ -82,11 +92,8 @@ def coded_values(column: pa.Array) -> tuple[pa.Array, np.ndarray]:
     return names, np.asarray(used.indices.fill_null(len(used.dictionary)))
 
 
-def property_counts(log: EventLog, rows: Rows, properties: Sequence[Property]) -> Columns:
+def property_counts(log: EventLog, events: Timelines, properties: Sequence[Property]) -> Columns:
     """Of the user's own events. Nothing here depends on the order of events at one time."""
-    if not properties:
-        return
-    events = own_events(log, Rows(rows.user, rows.ts))
     for each in properties:
         values = each.read(log)[events.event]
         columns = _of_numbers(events, values) if each.values is None else _of_category(events, values, each.values)

@@ -36,7 +36,7 @@ def find_properties(past: EventLog, chosen: Sequence[str] | None = None) -> tupl
     names = [name for name in past.properties if chosen is None or name in map(snake_case, chosen)]
     hindsight = cache(lambda: Hindsight.late_in(past.user, past.ts))
     # Numbers first, and then by how many events have them.
-    for name in sorted(names, key=lambda name: past.properties[name].null_count):
+    for name in sorted(names, key=lambda name: pa.array(past.properties[name]).null_count):
         found = _described(past, name)
         if isinstance(found, str):
             left_out.append(f"{name} ({found})")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -9,11 +10,18 @@ from torch import Tensor, nn
 
 from ugl.models.layers import Segments
 
+Module = TypeVar("Module", bound=nn.Module)
 MAX_THREADS = 8  # more would only queue for the interpreter
 
 
 def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def ready(module: Module) -> Module:
+    """For inference. It may have been sent here from a machine without a GPU."""
+    is_ready = not module.training and device_of(module).type == best_device().type
+    return module if is_ready else module.to(best_device()).eval()
 
 
 def in_batches(infer: Callable[[slice], Tensor], rows: int, at_once: int) -> np.ndarray:

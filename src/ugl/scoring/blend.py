@@ -66,7 +66,7 @@ class Blend(Record):
         return cls(weights=dict(zip(logits, weights, strict=True)), intercept=target.shift_to(given @ weights, level))
 
     def __call__(self, logits: Mapping[str, np.ndarray]) -> np.ndarray:
-        return np.sum([weight * logits[name] for name, weight in self.weights.items()], 0) + self.intercept
+        return np.sum([weight * logits[name] for name, weight in self.weights.items() if weight], 0) + self.intercept
 
 
 def _regression(x: np.ndarray, y: np.ndarray, pairs: np.ndarray, usual: np.ndarray, target: Target) -> np.ndarray:

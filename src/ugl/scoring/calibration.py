@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from pydantic import BaseModel
 
 from ugl.schema.results import Task
+from ugl.schema.time import micros
 from ugl.scoring.targets import target_of
 
 # Of a shift in logits between two periods. One from few users is shrunk by it.
@@ -33,5 +34,5 @@ class Recalibration(BaseModel):
         known = pc.max(test["ts"]).as_py() + max(timedelta(days=task.horizon_days or 0), timedelta(microseconds=1))
         return cls(since=max(log_end, known), shift=shift * USUAL_DRIFT**2 / (USUAL_DRIFT**2 + variance))
 
-    def __call__(self, rows: pa.Table) -> np.ndarray:
-        return self.shift * pc.greater_equal(rows["ts"], self.since).to_numpy()
+    def __call__(self, ts: np.ndarray) -> np.ndarray:
+        return self.shift * (ts >= micros(self.since))

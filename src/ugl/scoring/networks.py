@@ -17,7 +17,7 @@ from ugl.encoding.vocabulary import CodedLog
 from ugl.features.examples import Examples
 from ugl.features.matrix import FeatureSpec
 from ugl.models.adfm import Adfm
-from ugl.models.devices import best_device, device_of, in_batches, to_device
+from ugl.models.devices import best_device, device_of, in_batches, ready, to_device
 from ugl.models.ranker import Network, Ranker, SummaryRanker
 from ugl.schema.results import ModelResult
 from ugl.scoring.batches import Batches, network_input
@@ -164,7 +164,7 @@ def _predict(network: Network, coded: CodedLog, examples: Examples, which: np.nd
     def infer(part: slice) -> Tensor:
         return network(*network_input(network, coded, examples[ordered[part]]))
 
-    network.eval()
+    ready(network)
     logits = np.empty(len(which), np.float32)
     if len(which):
         logits[order] = in_batches(infer, len(which), ROWS_AT_ONCE)

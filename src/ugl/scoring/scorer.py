@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from ugl.config.serving import ServingConfig
 from ugl.data.attribute_history import as_first_used, updated
-from ugl.data.log import EventLog, times
+from ugl.data.log import EventLog, Rows, positions, times
 from ugl.data.resolution import retimed_log, retimed_rows
 from ugl.data.shards.shard import compact, decoded
 from ugl.data.shards.sharded_log import Events, ShardedLog, with_own_events
@@ -101,21 +101,21 @@ class Scorer:
         texts = {name: np.empty(len(rows), object) for name in names}
         encoder, items = self._with_items(items, log, rows)
         users = updated(self.state.users, users, "user_id")
-        population = None
-        recalibration = self.state.info.recalibration
-        logits = recalibration(rows) if recalibration and not as_tested else np.zeros(len(rows))
+        population = clicks = None
         if self.population and len(rows):
             is_continued = self.state.activity is None or self.has_everyone(log, serving)
-            later = self._later_activity(log) if is_continued else []
-            popularity = self._popularity if encoder is self.encoder else self._popularity_by(encoder.items)
-            stored = [] if self.state.activity is None else [compact(self.state.activity)]
-            population = StoredPopulation(self.population, popularity, stored + later)
-            if self.state.clicks is not None and not as_tested:
-                logits += log_sampling_rate(self._clicks(later), rows, self.info.config.task.negatives)
+            later = activity_since(log, micros(self.state.info.end), self.spec.population_share) if is_continued else []
+            popularity = self.popularity if encoder is self.encoder else self._popularity_by(encoder.items)
+            population = StoredPopulation(self.population, popularity, self.activity_with(later))
+            clicks = self.clicks_with(later)
+        logits = np.zeros(len(rows))
         for which, own, part in _parts(log, rows, EXPLAINED_AT_ONCE if explain else ROWS_AT_ONCE):
             features = Features(self.spec, own, encoder.items, population)
             encoded = Encoded(encoder, own, features(own.rows(part), joined(part, items, users)))
-            logits[which] += self.blend({name: member.logits(encoded) for name, member in self.members.items()})
+            logits[which] = self.logits(encoded)
+            if not as_tested:
+                clicked = None if clicks is None else (positions(clicks["item_id"], own.items), times(clicks["ts"]))
+                logits[which] += self.corrections(encoded.examples.rows, clicked)
             if explain:
                 texts["reasons"][which] = reasons(self.spec, *self.contributions(encoded))
             if explain and isinstance(adfm, Adfm):
@@ -124,6 +124,18 @@ class Scorer:
                 ).to_pylist()
         explanation = {name: pa.array(column, pa.string()) for name, column in texts.items()}
         return pa.table({"score": target_of(self.info.task).mean(logits), **explanation})
+
+    def logits(self, encoded: Encoded) -> np.ndarray:
+        return self.blend(
+            {name: member.logits(encoded) for name, member in self.members.items() if self.blend.weights[name]}
+        )
+
+    def corrections(self, rows: Rows, clicks: tuple[np.ndarray, np.ndarray] | None) -> np.ndarray:
+        """For the latest labels' level, or for negatives that were drawn from the `clicks`' items and times."""
+        if clicks:
+            return log_sampling_rate(*clicks, rows, self.info.config.task.negatives)
+        recalibration = self.state.info.recalibration
+        return recalibration(rows.ts) if recalibration else np.zeros(len(rows))
 
     def contributions(self, encoded: Encoded) -> tuple[Examples, np.ndarray]:
         """The rows, and what each of their features adds to the blend's logit."""
@@ -152,20 +164,21 @@ class Scorer:
         return encoder, updated(stored, given, "item_id")
 
     @cached_property
-    def _popularity(self) -> Popularity:
+    def popularity(self) -> Popularity:
         return self._popularity_by(self.encoder.items)
 
     def _popularity_by(self, items: pa.Table | None) -> Popularity:
         assert self.population
         return Popularity(self.population.activity, self.spec.cutoff, self.spec.actions, items)
 
-    def _later_activity(self, log: ShardedLog) -> list[pa.Table]:
-        return activity_since(log, micros(self.state.info.end), self.spec.population_share)
+    def activity_with(self, later: list[pa.Table]) -> list[pa.Table]:
+        """Everyone's, from the cutoff on."""
+        return later if self.state.activity is None else [compact(self.state.activity), *later]
 
-    def _clicks(self, later: list[pa.Table]) -> pa.Table:
+    def clicks_with(self, later: list[pa.Table]) -> pa.Table | None:
         """Those of a label table have no action, so the log cannot continue them."""
-        stored = self.state.clicks
-        assert stored
+        if (stored := self.state.clicks) is None:
+            return None
         is_click = pc.field("action") == stored["action"][0]
         since = (decoded(part.select(stored.column_names)).filter(is_click) for part in later)
         return pa.concat_tables([stored, *since]).sort_by([("ts", "ascending"), ("item_id", "ascending")])

@@ -4,6 +4,7 @@ Feast and torch load only for a run that has such values.
 """
 
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 
@@ -34,12 +35,17 @@ def publish(
     with changing_champions() as champions:
         if new.encoder and features:
             _store_run_snapshot(champions, new.encoder.version, data, encoder_bundle(data, chosen), features)
-        _store_run_scores(champions, new, data)
+        as_of = _continued_as_of(champions, new, data, config)
+        _store_run_scores(champions, new, data, as_of or data.manifest.as_of)
         winners = {model: entry.version for model, entry in registered.items() if entry.decision.promote}
         for model in winners:
             _check_champion(champions, model, registered[model])
         if ENCODER in winners and registered[ENCODER].decision.outcome != "replaces_simulated":
             _catch_up(champions, winners[ENCODER], data, config)
+        if as_of:
+            from ugl.steps.edition import publish_edition
+
+            publish_edition(champions, data.log, as_of)
         moved = list(winners)
         if new.encoder and ENCODER not in winners and _keep_encoder(champions, data, new.encoder, main in winners):
             moved.append(ENCODER)
@@ -47,24 +53,35 @@ def publish(
         champions.publication(moved, main in winners, asks_feast=bool(new.encoder)).write(out)
 
 
-def _store_run_scores(champions: Champions, new: Registration, data: Dataset) -> None:
-    """A loser's too, for `ugl promote`. They are as of no earlier time than is served, if the log reaches that far."""
-    manifest = data.manifest
-    for task in manifest.tasks:
-        if task.definition.has_item:
-            continue
-        from ugl.scoring.scorer import Scorer
-        from ugl.steps.scores import store_scores
+def _continued_as_of(champions: Champions, new: Registration, data: Dataset, config: Config) -> datetime | None:
+    """No earlier time than is served. None for a log that lacks some of what is."""
+    from ugl.steps.edition import current_edition
 
+    manifest = data.manifest
+    if any(each.decision.outcome == "replaces_simulated" for each in new.scorers.values()):
+        return manifest.as_of
+    if manifest.missing or any(each.decision.outcome == "simulated" for each in new.scorers.values()):
+        return None
+    edition = current_edition(champions)
+    known = known_log(champions.registry)
+    served = max([manifest.as_of, *(each.as_of for each in (edition, known) if each)])
+    if served == manifest.as_of:
+        return served
+    # A refresh may have come in between, or an earlier run have had a longer log.
+    is_whole = known and known.as_of == served and not missing_from(data.log, served, known, config.serving)
+    return served if is_whole and config.serving.min_user_share else None
+
+
+def _store_run_scores(champions: Champions, new: Registration, data: Dataset, as_of: datetime) -> None:
+    """A loser's too, for `ugl promote`."""
+    for task in data.manifest.tasks:
         version = new.scorers[task.name].version
-        stored = champions.snapshots.of_task(task.name).find()
-        if version not in (snapshot.version for snapshot in stored):
-            served = [each.as_of for each in stored if each.version == champions.registry.champion(Model(task.name))]
-            is_continued = not manifest.missing and new.scorers[task.name].decision.outcome != "replaces_simulated"
-            as_of = max([manifest.as_of, *served * is_continued])
-            store_scores(
-                champions, Scorer.load(champions.registry.bundle(Model(task.name), version)), version, data.log, as_of
-            )
+        if not (task.definition.has_item or champions.snapshots.of_task(task.name).find(version)):
+            from ugl.scoring.scorer import Scorer
+            from ugl.steps.scores import store_scores
+
+            scorer = Scorer.load(champions.registry.bundle(Model(task.name), version))
+            store_scores(champions, scorer, version, data.log, as_of)
 
 
 def _check_champion(champions: Champions, model: Model, entry: Registered) -> None:

@@ -35,6 +35,7 @@ from ugl.schema.models import ENCODER
 from ugl.schema.serving import Drift, Refresh
 from ugl.schema.time import micros
 from ugl.scoring.scorer import Scorer
+from ugl.steps.edition import current_edition, publish_edition
 from ugl.steps.monitor import scorer_quality
 from ugl.steps.scores import store_scores
 
@@ -58,7 +59,11 @@ def refresh(events: list[str], as_of: str | None, config: Config, out: Path) -> 
         check_log(log, Vocabulary.read(bundle), info.resolution)
         _check_continuity(champions, log, time, serving)
         refreshed = renew(champions, log, time, serving)
-        (_with_tasks(refreshed, champions, log, config.serving) if refreshed.served else refreshed).write(out)
+        if refreshed.served:
+            refreshed = _with_tasks(refreshed, champions, log, config.serving)
+            if not (edition := current_edition(champions)) or edition.as_of <= time:
+                publish_edition(champions, log, time)
+        refreshed.write(out)
 
 
 def _with_tasks(refreshed: Refresh, champions: Champions, log: ShardedLog, serving: ServingConfig) -> Refresh:

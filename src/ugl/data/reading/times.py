@@ -226,12 +226,15 @@ def _formats(day_first: bool) -> list[str]:
 
 
 def _from_epoch(numbers: pa.ChunkedArray) -> pa.ChunkedArray:
+    micros = epoch_micros(np.asarray(numbers.fill_null(0)))
+    return pa.chunked_array([pa.array(micros, TIME, mask=np.asarray(numbers.is_null()))])
+
+
+def epoch_micros(values: np.ndarray) -> np.ndarray:
     """No plausible time is the same number in two units, so each value's size tells its unit."""
-    values = np.asarray(numbers.fill_null(0))
     size = np.abs(values)
     scaled = values * np.where(size < 1e11, 1_000_000, np.where(size < 1e14, 1_000, 1))
-    micros = np.where(size < 1e17, scaled, values // 1_000).clip(-(2**62), 2**62).round().astype(np.int64)
-    return pa.chunked_array([pa.array(micros, TIME, mask=np.asarray(numbers.is_null()))])
+    return np.where(size < 1e17, scaled, values // 1_000).clip(-(2**62), 2**62).round().astype(np.int64)
 
 
 def _in_zone(naive: pa.ChunkedArray, zone: str | None) -> pa.ChunkedArray:

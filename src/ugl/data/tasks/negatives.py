@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ugl.data.log import positions, times
+from ugl.data.log import Rows, times
 from ugl.data.sampling import in_sampling_order, sampling_hash
 from ugl.runtime.database import open_database
 from ugl.schema.errors import InputError
@@ -43,16 +43,16 @@ def with_negatives(
     )
 
 
-def log_sampling_rate(clicks: pa.Table, rows: pa.Table, negatives: int) -> np.ndarray:
-    """How likely each row's item was to be drawn as a negative then. `clicks` are in time order.
+def log_sampling_rate(clicked: np.ndarray, clicked_at: np.ndarray, rows: Rows, negatives: int) -> np.ndarray:
+    """How likely each row's item was to be drawn as a negative then. The clicks' items are in time order.
 
     Added to a logit that was learned against such negatives, it gives one against all items.
     """
-    items = rows["item_id"].cast(pa.string()).unique()
-    size = len(clicks) + 1
-    places = np.sort(positions(clicks["item_id"], items).astype(np.int64) * size + np.arange(len(clicks)))
-    own = positions(rows["item_id"], items).astype(np.int64) * size
-    end = times(clicks["ts"]).searchsorted(times(rows["ts"]))
+    assert rows.item is not None
+    size = len(clicked) + 1
+    places = np.sort(clicked.astype(np.int64) * size + np.arange(len(clicked)))
+    own = rows.item.astype(np.int64) * size
+    end = clicked_at.searchsorted(rows.ts)
     start = (end - RECENT_CLICKS).clip(0)
     share = (places.searchsorted(own + end) - places.searchsorted(own + start) + UNSEEN_CLICKS) / (end - start + 1)
     return np.log1p(-((1 - share) ** negatives))

@@ -6,6 +6,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +20,10 @@ from feast.protos.feast.types.Value_pb2 import Value
 from tqdm import tqdm
 
 from ugl.feature_repo.fields import KEY
+from ugl.feature_repo.store_file import StoreFile
 from ugl.feature_repo.views import field_names, published_as_of
 from ugl.integrations.feast.rows import encode, entity_keys
+from ugl.integrations.feast.stores import redis_client
 
 BATCH_USERS = 2000
 MAX_READ_BACK_STRIDE = 100
@@ -29,7 +32,8 @@ MAX_READ_BACK_STRIDE = 100
 class OnlineStore:
     """Any store that Feast has."""
 
-    def __init__(self, feast: FeatureStore) -> None:
+    def __init__(self, feast: FeatureStore, file: StoreFile) -> None:
+        self.file = file
         self.feast = feast
 
     def check(self) -> None:
@@ -127,16 +131,14 @@ class RedisStore(OnlineStore):
             if self._client.config_get("save").get("save"):
                 self._client.bgsave(schedule=True)
 
-    @property
+    @cached_property
     def _client(self) -> Any:
-        """Feast offers no public way to its connection, which knows of clusters and sentinels."""
-        provider: Any = self.feast.provider
-        return provider.online_store._get_client(self.feast.config.online_store)
+        return redis_client(self.file)
 
 
-def online_store(kind: str, feast: FeatureStore) -> OnlineStore:
+def online_store(file: StoreFile, feast: FeatureStore) -> OnlineStore:
     stores: dict[str, type[OnlineStore]] = {"sqlite": SqliteStore, "redis": RedisStore}
-    return stores.get(kind, OnlineStore)(feast)
+    return stores.get(file.online_kind, OnlineStore)(feast, file)
 
 
 @contextmanager

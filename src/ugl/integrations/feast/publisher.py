@@ -46,7 +46,7 @@ class Publisher:
         self.file = file
         self.check_lock = check_lock
         self.feast = open_store(file)
-        self.online = online_store(file.online_kind, self.feast)
+        self.online = online_store(file, self.feast)
         self.snapshots = Snapshots(file.snapshots)
         # Loaded by this publisher, and about to be served.
         self._prepared: set[str] = set()
@@ -209,5 +209,5 @@ def check_stores(file: StoreFile) -> None:
     with failures_explained(file):
         feast = open_store(file)
         feast.list_feature_services()
-        online_store(file.online_kind, feast).check()
+        online_store(file, feast).check()
         Snapshots(file.snapshots).check()

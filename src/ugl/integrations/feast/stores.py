@@ -53,9 +53,18 @@ def open_store(file: StoreFile) -> FeatureStore:
     return FeatureStore(repo_path=str(file.folder), config=config)
 
 
-def _redis_settings(section: dict[str, Any]) -> dict[str, Any]:
+def redis_client(file: StoreFile, timeout: float | None = None) -> Any:
+    """Feast offers no public way to its connection, which knows of clusters and sentinels."""
+    from feast.infra.online_stores.redis import RedisOnlineStore, RedisOnlineStoreConfig
+
+    return RedisOnlineStore()._get_client(
+        RedisOnlineStoreConfig(**_redis_settings(file.section("online_store"), timeout))
+    )
+
+
+def _redis_settings(section: dict[str, Any], timeout: float | None = None) -> dict[str, Any]:
     # Of two equal keys the later counts, so the user's own timeouts win.
-    timeouts = ",".join(f"{key}={seconds}" for key, seconds in _REDIS_TIMEOUTS.items())
+    timeouts = ",".join(f"{key}={timeout or seconds}" for key, seconds in _REDIS_TIMEOUTS.items())
     address = section.get("connection_string", "localhost:6379")
     # A view is written once, so there is nothing newer to protect, and a repair must not be skipped.
     return section | {"connection_string": f"{timeouts},{address}", "skip_dedup": True}

@@ -72,13 +72,19 @@ class Registry:
 
     def scorers(self) -> list[Model]:
         """By task name."""
+        return [model for model in self._all() if model.task]
+
+    def champions(self) -> dict[Model, int]:
+        """In one query, so that a server can ask every second."""
+        return {model: int(each.aliases[CHAMPION]) for model, each in self._all().items() if CHAMPION in each.aliases}
+
+    def _all(self) -> dict[Model, RegisteredModel]:
         if not self.store.exists:
-            return []
+            return {}
         with self.store.failures_explained():
-            found = self.store.client.search_registered_models(f"name LIKE '{SCORER_PREFIX}%'", max_results=1000)
-        names = {each.name for each in found}
-        tasks = {name.removeprefix(SCORER_PREFIX).removeprefix("-") or DEFAULT_TASK for name in names}
-        return [Model(task) for task in sorted(tasks) if Model(task).name in names]
+            found = {each.name: each for each in self.store.client.search_registered_models("name LIKE 'ugl-%'", 1000)}
+        tasks = {name.removeprefix(SCORER_PREFIX).removeprefix("-") or DEFAULT_TASK for name in found}
+        return {model: found[model.name] for model in (ENCODER, *map(Model, sorted(tasks))) if model.name in found}
 
     def scorer(self, task: str | None = None) -> Model:
         """With no `task`, the one called `default`, or else the only one."""

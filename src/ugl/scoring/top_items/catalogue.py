@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import scipy.linalg
 import scipy.sparse as sparse
+from safetensors.numpy import load, save
 
 from ugl.data.catalog import Level, level_names
 from ugl.data.log import EventLog
@@ -70,6 +71,34 @@ class Catalogue:
         levels = [Level.of(items, name, log.items) for name in level_names(items)[:2]]
         groups = [one_hot(level.of_item, len(level.values)) for level in levels]
         return cls(now, horizon, features, popular, core, together, _follows(log, now, horizon), groups)
+
+    def to_bytes(self) -> bytes:
+        arrays = {
+            "times": np.array([self.now, self.horizon]),
+            "popular": self.popular,
+            "core": self.core,
+            "together": self.together,
+        }
+        arrays |= {f"feature/{place:02}/{name}": column for place, (name, column) in enumerate(self.features.items())}
+        for place, matrix in enumerate([self.follows, *self.groups]):
+            arrays |= {
+                f"{place}/{part}": np.asarray(getattr(matrix, part)) for part in ("data", "indices", "indptr", "shape")
+            }
+        return save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> Self:
+        arrays = load(content)
+        features = {name.split("/")[2]: arrays[name] for name in sorted(arrays) if name.startswith("feature/")}
+        follows, *groups = (
+            sparse.csr_array(
+                tuple(arrays[f"{place}/{part}"] for part in ("data", "indices", "indptr")),
+                arrays[f"{place}/shape"].tolist(),
+            )
+            for place in range(sum(name.endswith("/indptr") for name in arrays))
+        )
+        now, horizon = arrays["times"].tolist()
+        return cls(now, horizon, features, arrays["popular"], arrays["core"], arrays["together"], follows, groups)
 
 
 def _features(had: Histories) -> dict[str, np.ndarray]:

@@ -1,6 +1,7 @@
 """Trees that rank each user's candidates, learned from what users went on to have in earlier windows."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import lightgbm
@@ -93,11 +94,15 @@ class ItemRanker(Record):
         booster = lightgbm.train(TREES | {"seed": seed}, lightgbm.Dataset(x, y, feature_name=names), ROUNDS)
         return cls(cutoff=cutoff, horizon=horizon, users=active, trees=booster.model_to_string())
 
+    @cached_property
+    def _booster(self) -> lightgbm.Booster | None:
+        return lightgbm.Booster(model_str=self.trees) if self.trees else None
+
     def lists(
         self, catalogue: Catalogue, log: EventLog, users: np.ndarray, top: int, only_new: bool
     ) -> Iterator[Lists]:
         """Some users at a time. Rows are places in `users`."""
-        booster = lightgbm.Booster(model_str=self.trees) if self.trees else None
+        booster = self._booster
         for first in range(0, len(users), USERS_AT_ONCE):
             found = candidates(catalogue, log, users[first : first + USERS_AT_ONCE], top, only_new)
             features = found.features

@@ -21,6 +21,12 @@ from ugl.scoring.top_items.ranker import ItemRanker, with_items
 COLUMNS = pa.schema({"user_id": pa.string(), "rank": pa.int64(), "item_id": pa.string(), "score": pa.float64()})
 
 
+def population_of(log: ShardedLog, names: pa.Table, config: Config) -> EventLog:
+    """The events with an item, of as many users as the budget allows, coded among all the `names`."""
+    share = config.sample.max_events / len(log)
+    return with_items(EventLog.of(pa.concat_tables(compact(sampled(shard, share)) for shard in log), names))
+
+
 def recommendations(
     ranker: ItemRanker | None,
     log: ShardedLog,
@@ -36,8 +42,7 @@ def recommendations(
     names = pa.table({"item_id": pa.array(log.names("item_id"), pa.string())})
     if not set(names["item_id"][:2].to_pylist()) - {ONLY_ITEM}:
         raise InputError("The log has no items to recommend. If it has an item column, map it in input.columns.")
-    share = config.sample.max_events / len(log)
-    population = with_items(EventLog.of(pa.concat_tables(compact(sampled(shard, share)) for shard in log), names))
+    population = population_of(log, names, config)
     if ranker is None or ranker.cutoff > now:
         ranker = ItemRanker.fit(population, items, now, config.seed)
     catalogue = Catalogue.of(population, items, now, ranker.horizon)
