@@ -1,4 +1,4 @@
-"""User vectors and click, conversion and churn models from a raw behaviour log."""
+"""User vectors, click, churn and spend models, and top items from a raw behaviour log."""
 
 import importlib
 import os

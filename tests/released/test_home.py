@@ -24,6 +24,8 @@ from ugl.cli import main
 from ugl.data.examples.simulate import simulate
 from ugl.integrations.mlflow.registry import Registry
 from ugl.schema.models import ENCODER, Model
+from ugl.service.protocol import PredictRequest, TopItemsRequest
+from ugl.service.replica import Replica
 
 RELEASE = "55b0d91"
 LOG = simulate(users=300, days=80)
@@ -124,6 +126,13 @@ def test_a_migration_that_is_killed_is_finished_by_the_next_command(answers, hom
 def test_refresh_a_task_on_its_encoder_and_the_next_run_work(answers, released, tmp_path):
     refreshed = ugl.refresh(released / "events.parquet", LATER)
     assert (refreshed.served, refreshed.encoder_version) == (True, 2)
+    replica = Replica()
+    replica.update()
+    rows = ROWS.to_pandas().assign(ts=refreshed.as_of.isoformat())
+    answer = replica.served[Model("default")](PredictRequest(instances=rows.to_dict("records")))
+    batch = ugl.predict(LOG.events, rows, config={"input": {"as_of": refreshed.as_of}})
+    assert [each["score"] for each in answer["predictions"]] == pytest.approx(batch["score"].to_pylist(), abs=1e-4)
+    assert len(replica.served[ENCODER](TopItemsRequest(user_id=rows.user_id[0], top=3))["items"]) == 3
     Stages(tmp_path / "added", smoke(task={"horizon_days": 3}), LOG.events, only=None, task="soon", encoder=1)
     assert ugl.status().tasks["soon"].served.encoder_version == 1
     Stages(tmp_path / "next", smoke(), LOG.events, LOG.labels, LOG.items, LOG.users, only=None)

@@ -27,7 +27,7 @@ PREDICT = "/v1/models/default:predict"
 
 def train(folder, seed, **options):
     labels = impressions(LOG, 2000, seed)
-    labels = labels.assign(slot=labels.label.map({0: "side", 1: "top"}).mask(labels.index % 3 == 0, "foot"))
+    labels = labels.assign(slot=(labels.label ^ (labels.index % 4 == 0)).map({0: "side", 1: "top"}))
     config = smoke(candidates=["history-summary"], scorer={"members": ["trees"]}, seed=seed)
     Stages(
         folder,

@@ -166,7 +166,7 @@ def feast_server(repo, python=sys.executable, registry_seconds=1):
     """`feast serve` on the feature_store.yaml in `repo`."""
     port = free_port()
     command = [python, "-c", "from feast.cli.cli import cli; cli()", "-c", repo, "serve", "--host", HOST]
-    command += ["--port", port, "--registry_ttl_sec", registry_seconds, "--no-access-log"]
+    command += ["--port", port, "--registry_ttl_sec", registry_seconds, "--no-access-log", "--max-requests=0"]
     with running(command, port, repo, answers(port, "/health"), cwd=repo) as it:
         yield it
 

@@ -139,9 +139,9 @@ def create_app(replica: Replica) -> FastAPI:
 
     @app.get("/ready")
     async def ready() -> dict[str, bool]:
-        """Whether any model can answer."""
+        """Whether the store answers, and some champion does."""
         if not replica.is_ready:
-            raise HTTPException(503, " ".join(dict.fromkeys(replica.troubles.values())) or "There is no champion yet.")
+            raise HTTPException(503, " ".join(dict.fromkeys(replica.troubles.values())))
         return {"ready": True}
 
     @app.get("/metrics", response_class=Response)

@@ -38,26 +38,25 @@ class Replica:
         self.served: dict[Model, ServedScorer | ServedLists] = {}
         # Why something is not served as it should be, by its name.
         self.troubles: dict[str, str] = {}
-        self._updating = threading.Lock()
 
     @property
     def is_ready(self) -> bool:
-        return bool(self.served) and "store" not in self.troubles
+        """Also before the first run, which a deployment that waited for this could never start."""
+        return "store" not in self.troubles and bool(self.served or not (self.champions or self.troubles))
 
     def follow(self, stop: threading.Event) -> None:
         while not stop.wait(POLL_SECONDS):
             self.update()
 
     def update(self) -> None:
-        with self._updating:
-            with self._noting("store"):
-                self._find_edition()
-            with self._noting("MLflow"):
-                self._find_champions()
-            self.served = {model: each for model, each in self.served.items() if model in self.champions}
-            for model, version in self.champions.items():
-                with self._noting(model.name):
-                    self._load(model, version)
+        with self._noting("MLflow"):
+            self._find_champions()
+        with self._noting("store"):  # second, since a run publishes its log before it moves an alias
+            self._find_edition()
+        self.served = {model: each for model, each in self.served.items() if model in self.champions}
+        for model, version in self.champions.items():
+            with self._noting(model.name):
+                self._load(model, version)
 
     def _find_edition(self) -> None:
         name = self.editions.current()
@@ -67,7 +66,7 @@ class Replica:
             and (manifest := self.editions.blob(name, MANIFEST))
         ):
             self.edition = Edition.parse(manifest)
-        if not (name and self.edition):
+        if not (name and self.edition) and (self.edition or self.champions):
             raise StoreDownError("The store has no users' events. Publish them with `ugl refresh`.")
 
     def _find_champions(self) -> None:
