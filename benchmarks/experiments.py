@@ -17,7 +17,8 @@ from ugl.config import Config
 from ugl.data.dataset import Dataset
 from ugl.data.tasks.splits import TEST, split_codes
 from ugl.evaluation.metrics import auc
-from ugl.pipelines.in_process import run_in_process
+from ugl.pipelines.in_process import FITTING, run_in_process
+from ugl.scoring.members import Fitted
 from ugl.scoring.training_set import TrainingSet
 
 Figures = dict[str, float]
@@ -41,6 +42,13 @@ def test_auc(data: Dataset, scores: np.ndarray, among: np.ndarray | slice = slic
     """`scores` and `among` are of the test rows."""
     y = data.labels["label"].to_numpy()[split_codes(data.labels) == TEST]
     return auc(y[among], scores[among]) or np.nan
+
+
+def fitted_auc(task: Path, config: Config, out: Path) -> float:
+    """The scorer's, from the stages that fit it and no others."""
+    outputs = run_in_process(out, config, task_files(task), only=FITTING)
+    data = Dataset(outputs / "ingest/dataset")
+    return test_auc(data, Fitted(outputs / "scorer/blended/scorer").scores[split_codes(data.labels) == TEST])
 
 
 def table(results: Iterable[tuple[str, Figures]]) -> str:

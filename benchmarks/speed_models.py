@@ -8,8 +8,7 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 import torch
-from experiments import test_auc, training_set
-from one_process import task_files
+from experiments import fitted_auc, training_set
 from peer_runner import run_peer
 from peers.padded_encoder import Histories, PaddedEncoder, training_seconds
 from speed_inputs import AS_OF, Bench, Line, count_events
@@ -17,18 +16,15 @@ from stopwatch import seconds_of
 
 from ugl.config import Config
 from ugl.config.loading import load_config
-from ugl.data.dataset import Dataset
+from ugl.config.presets import PRESETS
 from ugl.data.log import EventLog
 from ugl.data.tables import read_events
-from ugl.data.tasks.splits import TEST, split_codes
 from ugl.encoding.batch import ITEM_FIELD
 from ugl.encoding.user_encoder import UserEncoder
 from ugl.models.devices import best_device
 from ugl.models.encoder import Encoder, TokenInput
-from ugl.pipelines.in_process import FITTING, run_in_process
 from ugl.schema.time import micros
 from ugl.scoring.encoded import Encoded
-from ugl.scoring.members import Fitted
 from ugl.scoring.networks import Fit
 from ugl.training.pretraining import pretrain_encoder
 
@@ -86,12 +82,10 @@ def pretraining(bench: Bench) -> Iterator[Line]:
         for steps, shape in shapes:
             config = load_config({"pretrain": {"steps": steps}, "encoder": shape})
             yield _pretraining(bench.simulated(300 if steps < 10 else 3000), config)
-
-
-def _fitted_auc(task: Path, config: Config, out: Path) -> float:
-    outputs = run_in_process(out, config, task_files(task), only=FITTING)
-    data = Dataset(outputs / "ingest/dataset")
-    return test_auc(data, Fitted(outputs / "scorer/blended/scorer").scores[split_codes(data.labels) == TEST])
+    if best_device().type == "cuda":
+        preset = PRESETS["gpu"]
+        config = load_config(preset | {"pretrain": preset["pretrain"] | {"steps": 200}})
+        yield _pretraining(bench.simulated(3000), config)
 
 
 def churn(bench: Bench) -> Iterator[Line]:
@@ -101,10 +95,10 @@ def churn(bench: Bench) -> Iterator[Line]:
         figures = run_peer("coles", task, threads=bench.threads)
         goal = figures["CoLES + counts"]
         theirs = figures["with_counts_seconds"]
-        _fitted_auc(task, load_config("smoke"), out / "warming")
+        fitted_auc(task, load_config("smoke"), out / "warming")
         for name, budget in BUDGETS.items():
             start = time.perf_counter()
-            auc = _fitted_auc(task, load_config(budget), out / name)
+            auc = fitted_auc(task, load_config(budget), out / name)
             ours = time.perf_counter() - start
             shown = f"{auc:.4f} in {ours:.0f} s", f"CoLES + counts: {goal:.4f} in {theirs:.0f} s"
             result = f"{theirs / ours:.1f}x" if auc >= goal else "not reached"

@@ -19,19 +19,23 @@ def ingest(
     tasks: int = 1,
     pretrains: bool = True,
     run: str = "",
+    gated: bool = False,
 ) -> None:
     """Check the config and the services, then read, split and fingerprint the data. The dataset carries the config.
 
     Args:
         candidates: With `tasks` and `pretrains`, what the graph has branches for.
         run: Differs for every run, so that no cache key here or downstream can match an earlier run's.
+        gated: Leave it to the component `gate` to fail on bad input.
     """
     from pathlib import Path
 
     from ugl.components.parameters import check_shape, resolve_config
+    from ugl.components.refusals import deferred
     from ugl.components.stage import CONFIG_FILE, stage
 
-    with stage("Ingest"):
+    out = Path(dataset.path)
+    with stage("Ingest"), deferred(out, gated):
         from ugl.data.sources import Sources
         from ugl.steps.ingest import ingest
         from ugl.steps.preflight import preflight
@@ -40,24 +44,38 @@ def ingest(
         sources = Sources.of(events, labels or None, items or None, users or None, settings, task or None)
         check_shape(list(sources.labels), tasks, encoder, pretrains)
         preflight()
-        out = Path(dataset.path)
         ingest(sources, settings, out, encoder)
         (out / CONFIG_FILE).write_text(settings.model_dump_json(exclude_unset=True), encoding="utf-8")
 
 
 @component
-def validate(dataset: Input[Dataset], validation: Output[Artifact], report: Output[HTML]) -> None:
-    """Check every row with Great Expectations. A failure stops the run."""
+def validate(dataset: Input[Dataset], validation: Output[Artifact], report: Output[HTML], gated: bool = False) -> None:
+    """Check every row with Great Expectations. A failure stops the run: here, or if `gated`, at the gate."""
     import shutil
+    from pathlib import Path
 
+    from ugl.components.refusals import deferred, pass_on
     from ugl.components.stage import resumable
 
-    with resumable("Validate", dataset, validation) as work:
-        if work.needed:
-            from ugl.steps.validate import validate
+    if not pass_on(Path(dataset.path), Path(validation.path)):
+        with resumable("Validate", dataset, validation) as work, deferred(work.out, gated):
+            if work.needed:
+                from ugl.steps.validate import validate
 
-            validate(work.data, work.config, work.out)
-        shutil.copyfile(work.out / "validation.html", report.path)
+                validate(work.data, work.config, work.out)
+    shutil.copyfile(Path(validation.path, "validation.html"), report.path)
+
+
+@component
+def gate(validation: Input[Artifact]) -> None:
+    """Stop the run, with the cause, if the data was refused."""
+    from pathlib import Path
+
+    from ugl.components.refusals import raise_deferred
+    from ugl.components.stage import stage
+
+    with stage("Gate"):
+        raise_deferred(Path(validation.path))
 
 
 @component

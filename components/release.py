@@ -85,6 +85,7 @@ def publish(
     dataset: Input[Dataset],
     registration: Input[Artifact],
     publication: Output[Artifact],
+    summary: Output[Markdown],
     snapshot: Input[Dataset] | None = None,
     encoders: Input[Model] | None = None,
 ) -> None:
@@ -92,17 +93,20 @@ def publish(
     from pathlib import Path
 
     from ugl.components.stage import folder_of, repeated
+    from ugl.components.views import show_publication
 
     with repeated("Publish", dataset, publication) as work:
         from ugl.steps.publish import publish
 
         publish(work.data, work.config, folder_of(snapshot), folder_of(encoders), Path(registration.path), work.out)
+        show_publication(work.out, Path(registration.path), summary)
 
 
 @component
 def refresh(
     refreshed: Output[Artifact],
     metrics: Output[Metrics],
+    summary: Output[Markdown],
     events: list[str] = [],  # noqa: B006 (KFP reads defaults from the signature)
     as_of: str = "",
     config: str = "default",
@@ -123,4 +127,4 @@ def refresh(
         from ugl.steps.refresh import refresh
 
         refresh(events, as_of or None, resolve_config(config), Path(refreshed.path))
-        show_refresh(Path(refreshed.path), metrics)
+        show_refresh(Path(refreshed.path), metrics, summary)

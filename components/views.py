@@ -1,6 +1,7 @@
 """The stages' records, in the forms that the Kubeflow UI draws."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from kfp.dsl import HTML, ClassificationMetrics, Markdown, Metrics
 
 from ugl.schema.evaluation import EncoderEvaluation, Evaluation, Registration
 from ugl.schema.models import Model
-from ugl.schema.serving import Refresh
+from ugl.schema.serving import Publication, Refresh
 
 
 def show_evaluation(folder: Path, metrics: Metrics, roc: ClassificationMetrics, report: HTML) -> None:
@@ -37,8 +38,35 @@ def show_registration(folder: Path, task: str, page: Markdown) -> None:
     Path(page.path).write_text(f"{text}, from {link}.\n", encoding="utf-8")
 
 
-def show_refresh(folder: Path, metrics: Metrics) -> None:
-    _log_numbers(metrics, Refresh.read(folder).model_dump())
+def show_publication(folder: Path, registration: Path, page: Markdown) -> None:
+    record = Registration.read(registration)
+    models = {f"Task {task}": scorer for task, scorer in record.scorers.items()} | {"Encoder": record.encoder}
+    sections = {f"{title}, version {new.version}": [new.decision.sentence] for title, new in models.items() if new}
+    _write_sections(page, sections | {"What is served": [Publication.read(folder).sentence]})
+
+
+def show_refresh(folder: Path, metrics: Metrics, page: Markdown) -> None:
+    refresh = Refresh.read(folder)
+    _log_numbers(metrics, refresh.model_dump())
+    sections = {
+        "What is served": [refresh.sentence],
+        "Drift": refresh.drift.warnings or ["No warning."],
+        "Quality since training": [quality.sentence for quality in refresh.quality],
+    }
+    _write_sections(page, sections)
+
+
+def _write_sections(page: Markdown, sections: dict[str, list[str]]) -> None:
+    blocks = []
+    for title, paragraphs in sections.items():
+        if any(paragraphs):
+            blocks += [f"### {_as_text(title)}", *map(_as_text, paragraphs)]
+    Path(page.path).write_text("\n\n".join(blocks) + "\n", encoding="utf-8")
+
+
+def _as_text(sentence: str) -> str:
+    """A sentence may quote the log, which must not become a link or a tag."""
+    return re.sub(r"[\\`*_\[\]<>&~|#:]", r"\\\g<0>", " ".join(sentence.split()))
 
 
 def _log_numbers(metrics: Metrics, fields: dict[str, object], prefix: str = "") -> None:

@@ -79,10 +79,14 @@ def training_dag(settings: Config, deployment: Deployment, request: Request | No
             tasks=len(names),
             pretrains=pretrains,
             run=dsl.PIPELINE_JOB_ID_PLACEHOLDER,
+            gated=deployment.gated,
         )
         dataset = deployment.place("Ingest", ingested).outputs["dataset"]
-        validated = deployment.place("Validate", data.validate(dataset=dataset))
-        wiring = _Wiring(settings, deployment, names, dataset, validated)
+        checked = deployment.place("Validate", data.validate(dataset=dataset, gated=deployment.gated))
+        validation = checked.outputs["validation"]
+        if deployment.gated:
+            checked = deployment.place("Gate", data.gate(validation=validation), retried=False)
+        wiring = _Wiring(settings, deployment, names, dataset, validation, checked)
         if pretrains:
             wiring.add_encoder()
         evaluations = [wiring.add_task(position) for position in range(len(names))]
@@ -97,7 +101,8 @@ class _Wiring:
     deployment: Deployment
     names: list[str]
     dataset: dsl.Artifact
-    validated: dsl.PipelineTask
+    validation: dsl.Artifact
+    checked: dsl.PipelineTask
     # Optional inputs by name, which stay empty in a graph without the stage that makes them.
     encoders: dict[str, dsl.Artifact] = field(default_factory=dict)
     judgement: dict[str, dsl.Artifact] = field(default_factory=dict)
@@ -106,7 +111,7 @@ class _Wiring:
     registered: dict[str, dsl.Artifact] = field(default_factory=dict)
 
     def step(self, title: str, component: Any, trains: bool = False, **inputs: Any) -> dsl.PipelineTask:
-        return self.deployment.place(title, component(dataset=self.dataset, **inputs).after(self.validated), trains)
+        return self.deployment.place(title, component(dataset=self.dataset, **inputs).after(self.checked), trains)
 
     def add_encoder(self) -> None:
         """KFP has no lists of artifacts outside its loops, so each probe passes the leader so far to the next."""
@@ -138,8 +143,7 @@ class _Wiring:
             fitted["control"] = control.output
         blended = step("Scorer", fitting.scorer, matrix=matrix, **fitted, **self.encoders).output
         scored = {"blended": blended, **self.encoders, **({} if position else self.ranker)}
-        validation = self.validated.outputs["validation"]
-        evaluated = step("Evaluate", release.evaluate, validation=validation, **fitted, **scored, **self.judgement)
+        evaluated = step("Evaluate", release.evaluate, validation=self.validation, **fitted, **scored, **self.judgement)
         evaluation = evaluated.outputs["evaluation"]
         registered = step("Register", release.register, evaluation=evaluation, **scored, **self.registered)
         self.registered["earlier"] = registered.outputs["registration"]
@@ -147,7 +151,8 @@ class _Wiring:
 
     def add_publish(self) -> dsl.Artifact:
         registration = self.registered["earlier"]
-        return self.step("Publish", release.publish, registration=registration, **self.snapshot, **self.encoders).output
+        published = self.step("Publish", release.publish, registration=registration, **self.snapshot, **self.encoders)
+        return published.outputs["publication"]
 
 
 def refresh_dag(settings: Config, deployment: Deployment) -> GraphComponent:

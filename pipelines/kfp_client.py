@@ -25,6 +25,7 @@ _ADVICE = {
     403: "Bind the account to the role ugl-submit in the namespace that the deployment settings name.",
     404: "Check that the host is the API of Kubeflow Pipelines 2.",
 }
+_ACCOUNT_ADVICE = "Add the deployment's `service_account` to the API server's ALLOWEDSERVICEACCOUNTS, or remove it."
 _RETRY = "Submitting again is safe."
 
 
@@ -46,7 +47,9 @@ def open_client(host: str | None, namespace: str | None) -> Iterator[Client]:
             yield client
     except ApiException as error:
         refusal = f"Kubeflow Pipelines at {host} answered {error.status} {error.reason}: {str(error.body)[:500]}"
-        raise UglError(redact(f"{refusal}\n{_ADVICE.get(error.status, _RETRY)}")) from None
+        is_account = "service account" in str(error.body).lower()
+        advice = _ACCOUNT_ADVICE if is_account else _ADVICE.get(error.status, _RETRY)
+        raise UglError(redact(f"{refusal}\n{advice}")) from None
     except (HTTPError, TimeoutError) as error:
         raise UglError(redact(f"Kubeflow Pipelines at {host} did not answer: {error}\n{_RETRY}")) from None
 

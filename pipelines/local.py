@@ -20,8 +20,13 @@ from ugl.runtime.home import home
 from ugl.schema.errors import InputError, UglError
 from ugl.steps.preflight import is_state_remote
 
+
+class _ThisMachine(Deployment):
+    gated = False
+
+
 # A failure is reported at once; running the command again is the retry.
-LOCAL = Deployment(retries=0)
+LOCAL = _ThisMachine(retries=0)
 
 
 def execute(dag: GraphComponent, arguments: dict[str, Any], tasks: Tasks, folder: Path) -> dict[str, Path]:

@@ -1,5 +1,6 @@
 """Brings a cluster in line with a commit. Every name follows from content, so doing it twice changes nothing."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from http import HTTPStatus
@@ -17,6 +18,7 @@ from ugl.pipelines.compiling import build_dag, hashed_name, version_name, write_
 from ugl.pipelines.dags import Request
 from ugl.pipelines.deployment import Deployment
 from ugl.pipelines.kfp_client import listed, open_client
+from ugl.pipelines.runs import PIPELINE_ROOT
 from ugl.schema.errors import InputError
 
 EXPERIMENT = "ugl"
@@ -34,6 +36,7 @@ class Submission(BaseModel):
 def submit(config: Config, deployment: Deployment, host: str | None, request: Request) -> Submission:
     if deployment.schedules.refresh and not config.input.events:
         raise InputError("A scheduled refresh needs the log: name it in the config's `input.events`.")
+    deployment = _with_pipeline_root(deployment)
     training, refresh = (build_dag(name, config, deployment, request) for name in ("training", "refresh"))
     experiment_settings = config.model_dump(mode="json"), request.task, str(request.encoder or "")
     run_name = hashed_name(training.name, experiment_settings, deployment.image, deployment.retrain_counter)
@@ -53,6 +56,15 @@ def submit(config: Config, deployment: Deployment, host: str | None, request: Re
     return Submission(
         run_name=run_name, run_id=run.run_id, state=run.state, started=started, schedules=list(filter(None, schedules))
     )
+
+
+def _with_pipeline_root(deployment: Deployment) -> Deployment:
+    """`ugl erase` knows only the variable, so the runs must not go anywhere else."""
+    if not (root := os.environ.get(PIPELINE_ROOT)):
+        return deployment
+    if (deployment.pipeline_root or root).rstrip("/") != root.rstrip("/"):
+        raise InputError(f"`pipeline_root` in the deployment settings is not {PIPELINE_ROOT}. Remove one of the two.")
+    return deployment.model_copy(update={"pipeline_root": root})
 
 
 @dataclass(frozen=True)
@@ -81,6 +93,8 @@ class _Cluster:
             "pipeline_id": pipeline_id,
             "version_id": version_id,
             "service_account": self.deployment.service_account,
+            # KFP's driver reads the run's, and not the one that is compiled in.
+            "pipeline_root": self.deployment.pipeline_root,
         }
 
     def run_once(self, name: str, version: dict[str, Any]) -> tuple[Any, bool]:

@@ -40,6 +40,10 @@ components:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
+        summary:
+          artifactType:
+            schemaTitle: system.Markdown
+            schemaVersion: 0.0.1
 deploymentSpec:
   executors:
     exec-refresh:
@@ -63,23 +67,24 @@ deploymentSpec:
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef refresh(\n    refreshed: Output[Artifact],\n    metrics: Output[Metrics],\n\
-          \    events: list[str] = [],  # noqa: B006 (KFP reads defaults from the\
-          \ signature)\n    as_of: str = \"\",\n    config: str = \"default\",\n \
-          \   run: str = \"\",\n) -> None:\n    \"\"\"Serve new features and vectors\
-          \ from the champion, and each task's scores; measure drift and quality.\n\
-          \n    Args:\n        run: Differs for every run, so that no cache key can\
-          \ match an earlier run's.\n    \"\"\"\n    from pathlib import Path\n\n\
-          \    from ugl.components.parameters import resolve_config\n    from ugl.components.stage\
-          \ import stage\n    from ugl.components.views import show_refresh\n\n  \
-          \  with stage(\"Refresh\"):\n        from ugl.steps.refresh import refresh\n\
-          \n        refresh(events, as_of or None, resolve_config(config), Path(refreshed.path))\n\
-          \        show_refresh(Path(refreshed.path), metrics)\n\n"
+          \    summary: Output[Markdown],\n    events: list[str] = [],  # noqa: B006\
+          \ (KFP reads defaults from the signature)\n    as_of: str = \"\",\n    config:\
+          \ str = \"default\",\n    run: str = \"\",\n) -> None:\n    \"\"\"Serve\
+          \ new features and vectors from the champion, and each task's scores; measure\
+          \ drift and quality.\n\n    Args:\n        run: Differs for every run, so\
+          \ that no cache key can match an earlier run's.\n    \"\"\"\n    from pathlib\
+          \ import Path\n\n    from ugl.components.parameters import resolve_config\n\
+          \    from ugl.components.stage import stage\n    from ugl.components.views\
+          \ import show_refresh\n\n    with stage(\"Refresh\"):\n        from ugl.steps.refresh\
+          \ import refresh\n\n        refresh(events, as_of or None, resolve_config(config),\
+          \ Path(refreshed.path))\n        show_refresh(Path(refreshed.path), metrics,\
+          \ summary)\n\n"
         image: ugl:0.2.0
         resources:
-          cpuRequest: 2.0
+          cpuRequest: 0.5
           memoryLimit: 8.589934592
           memoryRequest: 8.589934592
-          resourceCpuRequest: '2'
+          resourceCpuRequest: 500m
           resourceMemoryLimit: 8Gi
           resourceMemoryRequest: 8Gi
 pipelineInfo:
@@ -113,7 +118,7 @@ root:
         retryPolicy:
           backoffDuration: 30s
           backoffFactor: 2.0
-          backoffMaxDuration: 3600s
+          backoffMaxDuration: 604800s
           maxRetryCount: 1
         taskInfo:
           name: Refresh
@@ -161,6 +166,8 @@ platforms:
               envVar: FEAST_FS_YAML_FILE_PATH
             - configMapKey: UGL_STORAGE
               envVar: UGL_STORAGE
+            - configMapKey: UGL_PIPELINE_ROOT
+              envVar: UGL_PIPELINE_ROOT
             - configMapKey: UGL_MLFLOW_UI_URL
               envVar: UGL_MLFLOW_UI_URL
             - configMapKey: UGL_RAY_ADDRESS
@@ -171,6 +178,10 @@ platforms:
               envVar: UGL_RAY_TRAINERS
             - configMapKey: AWS_ENDPOINT_URL
               envVar: AWS_ENDPOINT_URL
+            - configMapKey: AWS_DEFAULT_REGION
+              envVar: AWS_DEFAULT_REGION
+            - configMapKey: AWS_EC2_METADATA_DISABLED
+              envVar: AWS_EC2_METADATA_DISABLED
             - configMapKey: AWS_REGION
               envVar: AWS_REGION
             optional: true
@@ -190,6 +201,14 @@ platforms:
               secretKey: AWS_ACCESS_KEY_ID
             - envVar: AWS_SECRET_ACCESS_KEY
               secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: AWS_SESSION_TOKEN
+              secretKey: AWS_SESSION_TOKEN
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
+            - envVar: MLFLOW_TRACKING_TOKEN
+              secretKey: MLFLOW_TRACKING_TOKEN
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
             - envVar: POSTGRES_PASSWORD
               secretKey: POSTGRES_PASSWORD
             - envVar: RAY_AUTH_TOKEN
@@ -201,3 +220,5 @@ platforms:
             secretNameParameter:
               runtimeValue:
                 constant: ugl-secrets
+          securityContext:
+            runAsNonRoot: true

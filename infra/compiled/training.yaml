@@ -219,6 +219,14 @@ components:
           artifactType:
             schemaTitle: system.Model
             schemaVersion: 0.0.1
+  comp-gate:
+    executorLabel: exec-gate
+    inputDefinitions:
+      artifacts:
+        validation:
+          artifactType:
+            schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
   comp-ingest:
     executorLabel: exec-ingest
     inputDefinitions:
@@ -240,6 +248,11 @@ components:
           defaultValue: []
           isOptional: true
           parameterType: LIST
+        gated:
+          defaultValue: false
+          description: Leave it to the component `gate` to fail on bad input.
+          isOptional: true
+          parameterType: BOOLEAN
         items:
           defaultValue: ''
           isOptional: true
@@ -369,6 +382,10 @@ components:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
+        summary:
+          artifactType:
+            schemaTitle: system.Markdown
+            schemaVersion: 0.0.1
   comp-register:
     executorLabel: exec-register
     inputDefinitions:
@@ -478,6 +495,11 @@ components:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
+      parameters:
+        gated:
+          defaultValue: false
+          isOptional: true
+          parameterType: BOOLEAN
     outputDefinitions:
       artifacts:
         report:
@@ -519,10 +541,10 @@ deploymentSpec:
           \ work.out)\n\n"
         image: ugl:0.2.0
         resources:
-          cpuRequest: 2.0
+          cpuRequest: 0.5
           memoryLimit: 8.589934592
           memoryRequest: 8.589934592
-          resourceCpuRequest: '2'
+          resourceCpuRequest: 500m
           resourceMemoryLimit: 8Gi
           resourceMemoryRequest: 8Gi
     exec-choose:
@@ -554,10 +576,10 @@ deploymentSpec:
           \ work.config, Path(leader.path), work.out, work.checkpoints)\n\n"
         image: ugl:0.2.0
         resources:
-          cpuRequest: 2.0
+          cpuRequest: 0.5
           memoryLimit: 8.589934592
           memoryRequest: 8.589934592
-          resourceCpuRequest: '2'
+          resourceCpuRequest: 500m
           resourceMemoryLimit: 8Gi
           resourceMemoryRequest: 8Gi
     exec-evaluate:
@@ -600,10 +622,10 @@ deploymentSpec:
           \ metrics, roc, report)\n\n"
         image: ugl:0.2.0
         resources:
-          cpuRequest: 2.0
+          cpuRequest: 0.5
           memoryLimit: 8.589934592
           memoryRequest: 8.589934592
-          resourceCpuRequest: '2'
+          resourceCpuRequest: 500m
           resourceMemoryLimit: 8Gi
           resourceMemoryRequest: 8Gi
     exec-examples:
@@ -634,10 +656,10 @@ deploymentSpec:
           \ work.config, work.out)\n\n"
         image: ugl:0.2.0
         resources:
-          cpuRequest: 2.0
+          cpuRequest: 0.5
           memoryLimit: 8.589934592
           memoryRequest: 8.589934592
-          resourceCpuRequest: '2'
+          resourceCpuRequest: 500m
           resourceMemoryLimit: 8Gi
           resourceMemoryRequest: 8Gi
     exec-features:
@@ -669,10 +691,10 @@ deploymentSpec:
           \n"
         image: ugl:0.2.0
         resources:
-          cpuRequest: 2.0
+          cpuRequest: 0.5
           memoryLimit: 8.589934592
           memoryRequest: 8.589934592
-          resourceCpuRequest: '2'
+          resourceCpuRequest: 500m
           resourceMemoryLimit: 8Gi
           resourceMemoryRequest: 8Gi
     exec-finetune:
@@ -708,10 +730,10 @@ deploymentSpec:
           \            )\n\n"
         image: ugl:0.2.0
         resources:
-          cpuRequest: 2.0
+          cpuRequest: 0.5
           memoryLimit: 8.589934592
           memoryRequest: 8.589934592
-          resourceCpuRequest: '2'
+          resourceCpuRequest: 500m
           resourceMemoryLimit: 8Gi
           resourceMemoryRequest: 8Gi
     exec-finetune-2:
@@ -747,10 +769,43 @@ deploymentSpec:
           \            )\n\n"
         image: ugl:0.2.0
         resources:
-          cpuRequest: 2.0
+          cpuRequest: 0.5
           memoryLimit: 8.589934592
           memoryRequest: 8.589934592
-          resourceCpuRequest: '2'
+          resourceCpuRequest: 500m
+          resourceMemoryLimit: 8Gi
+          resourceMemoryRequest: 8Gi
+    exec-gate:
+      container:
+        args:
+        - --executor_input
+        - '{{$}}'
+        - --function_to_execute
+        - gate
+        - --disable_artifact_previews
+        command:
+        - sh
+        - -ec
+        - 'program_path=$(mktemp -d)
+
+
+          printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+          '
+        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
+          \ *\n\ndef gate(validation: Input[Artifact]) -> None:\n    \"\"\"Stop the\
+          \ run, with the cause, if the data was refused.\"\"\"\n    from pathlib\
+          \ import Path\n\n    from ugl.components.refusals import raise_deferred\n\
+          \    from ugl.components.stage import stage\n\n    with stage(\"Gate\"):\n\
+          \        raise_deferred(Path(validation.path))\n\n"
+        image: ugl:0.2.0
+        resources:
+          cpuRequest: 0.5
+          memoryLimit: 8.589934592
+          memoryRequest: 8.589934592
+          resourceCpuRequest: 500m
           resourceMemoryLimit: 8Gi
           resourceMemoryRequest: 8Gi
     exec-ingest:
@@ -778,28 +833,30 @@ deploymentSpec:
           \ str = \"\",\n    items: str = \"\",\n    users: str = \"\",\n    config:\
           \ str = \"default\",\n    task: str = \"\",\n    encoder: str = \"\",\n\
           \    candidates: list[str] = [],  # noqa: B006\n    tasks: int = 1,\n  \
-          \  pretrains: bool = True,\n    run: str = \"\",\n) -> None:\n    \"\"\"\
-          Check the config and the services, then read, split and fingerprint the\
-          \ data. The dataset carries the config.\n\n    Args:\n        candidates:\
-          \ With `tasks` and `pretrains`, what the graph has branches for.\n     \
-          \   run: Differs for every run, so that no cache key here or downstream\
-          \ can match an earlier run's.\n    \"\"\"\n    from pathlib import Path\n\
-          \n    from ugl.components.parameters import check_shape, resolve_config\n\
-          \    from ugl.components.stage import CONFIG_FILE, stage\n\n    with stage(\"\
-          Ingest\"):\n        from ugl.data.sources import Sources\n        from ugl.steps.ingest\
-          \ import ingest\n        from ugl.steps.preflight import preflight\n\n \
-          \       settings = resolve_config(config, candidates)\n        sources =\
-          \ Sources.of(events, labels or None, items or None, users or None, settings,\
-          \ task or None)\n        check_shape(list(sources.labels), tasks, encoder,\
-          \ pretrains)\n        preflight()\n        out = Path(dataset.path)\n  \
-          \      ingest(sources, settings, out, encoder)\n        (out / CONFIG_FILE).write_text(settings.model_dump_json(exclude_unset=True),\
+          \  pretrains: bool = True,\n    run: str = \"\",\n    gated: bool = False,\n\
+          ) -> None:\n    \"\"\"Check the config and the services, then read, split\
+          \ and fingerprint the data. The dataset carries the config.\n\n    Args:\n\
+          \        candidates: With `tasks` and `pretrains`, what the graph has branches\
+          \ for.\n        run: Differs for every run, so that no cache key here or\
+          \ downstream can match an earlier run's.\n        gated: Leave it to the\
+          \ component `gate` to fail on bad input.\n    \"\"\"\n    from pathlib import\
+          \ Path\n\n    from ugl.components.parameters import check_shape, resolve_config\n\
+          \    from ugl.components.refusals import deferred\n    from ugl.components.stage\
+          \ import CONFIG_FILE, stage\n\n    out = Path(dataset.path)\n    with stage(\"\
+          Ingest\"), deferred(out, gated):\n        from ugl.data.sources import Sources\n\
+          \        from ugl.steps.ingest import ingest\n        from ugl.steps.preflight\
+          \ import preflight\n\n        settings = resolve_config(config, candidates)\n\
+          \        sources = Sources.of(events, labels or None, items or None, users\
+          \ or None, settings, task or None)\n        check_shape(list(sources.labels),\
+          \ tasks, encoder, pretrains)\n        preflight()\n        ingest(sources,\
+          \ settings, out, encoder)\n        (out / CONFIG_FILE).write_text(settings.model_dump_json(exclude_unset=True),\
           \ encoding=\"utf-8\")\n\n"
         image: ugl:0.2.0
         resources:
-          cpuRequest: 2.0
+          cpuRequest: 0.5
           memoryLimit: 8.589934592
           memoryRequest: 8.589934592
-          resourceCpuRequest: '2'
+          resourceCpuRequest: 500m
           resourceMemoryLimit: 8Gi
           resourceMemoryRequest: 8Gi
     exec-judge:
@@ -834,10 +891,10 @@ deploymentSpec:
           \n"
         image: ugl:0.2.0
         resources:
-          cpuRequest: 2.0
+          cpuRequest: 0.5
           memoryLimit: 8.589934592
           memoryRequest: 8.589934592
-          resourceCpuRequest: '2'
+          resourceCpuRequest: 500m
           resourceMemoryLimit: 8Gi
           resourceMemoryRequest: 8Gi
     exec-pretrain:
@@ -869,10 +926,10 @@ deploymentSpec:
           \ work.config, candidate, work.out, work.checkpoints)\n\n"
         image: ugl:0.2.0
         resources:
-          cpuRequest: 2.0
+          cpuRequest: 0.5
           memoryLimit: 8.589934592
           memoryRequest: 8.589934592
-          resourceCpuRequest: '2'
+          resourceCpuRequest: 500m
           resourceMemoryLimit: 8Gi
           resourceMemoryRequest: 8Gi
     exec-probe:
@@ -906,10 +963,10 @@ deploymentSpec:
           \ work.out)\n\n"
         image: ugl:0.2.0
         resources:
-          cpuRequest: 2.0
+          cpuRequest: 0.5
           memoryLimit: 8.589934592
           memoryRequest: 8.589934592
-          resourceCpuRequest: '2'
+          resourceCpuRequest: 500m
           resourceMemoryLimit: 8Gi
           resourceMemoryRequest: 8Gi
     exec-publish:
@@ -933,20 +990,22 @@ deploymentSpec:
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef publish(\n    dataset: Input[Dataset],\n    registration: Input[Artifact],\n\
-          \    publication: Output[Artifact],\n    snapshot: Input[Dataset] | None\
-          \ = None,\n    encoders: Input[Model] | None = None,\n) -> None:\n    \"\
-          \"\"Make each model that won the champion, and load a winning encoder's\
-          \ vectors into Feast.\"\"\"\n    from pathlib import Path\n\n    from ugl.components.stage\
-          \ import folder_of, repeated\n\n    with repeated(\"Publish\", dataset,\
-          \ publication) as work:\n        from ugl.steps.publish import publish\n\
-          \n        publish(work.data, work.config, folder_of(snapshot), folder_of(encoders),\
-          \ Path(registration.path), work.out)\n\n"
+          \    publication: Output[Artifact],\n    summary: Output[Markdown],\n  \
+          \  snapshot: Input[Dataset] | None = None,\n    encoders: Input[Model] |\
+          \ None = None,\n) -> None:\n    \"\"\"Make each model that won the champion,\
+          \ and load a winning encoder's vectors into Feast.\"\"\"\n    from pathlib\
+          \ import Path\n\n    from ugl.components.stage import folder_of, repeated\n\
+          \    from ugl.components.views import show_publication\n\n    with repeated(\"\
+          Publish\", dataset, publication) as work:\n        from ugl.steps.publish\
+          \ import publish\n\n        publish(work.data, work.config, folder_of(snapshot),\
+          \ folder_of(encoders), Path(registration.path), work.out)\n        show_publication(work.out,\
+          \ Path(registration.path), summary)\n\n"
         image: ugl:0.2.0
         resources:
-          cpuRequest: 2.0
+          cpuRequest: 0.5
           memoryLimit: 8.589934592
           memoryRequest: 8.589934592
-          resourceCpuRequest: '2'
+          resourceCpuRequest: 500m
           resourceMemoryLimit: 8Gi
           resourceMemoryRequest: 8Gi
     exec-register:
@@ -986,10 +1045,10 @@ deploymentSpec:
           \n"
         image: ugl:0.2.0
         resources:
-          cpuRequest: 2.0
+          cpuRequest: 0.5
           memoryLimit: 8.589934592
           memoryRequest: 8.589934592
-          resourceCpuRequest: '2'
+          resourceCpuRequest: 500m
           resourceMemoryLimit: 8Gi
           resourceMemoryRequest: 8Gi
     exec-scorer:
@@ -1024,10 +1083,10 @@ deploymentSpec:
           \ folder_of(encoders), fitted, folder_of(control), work.out)\n\n"
         image: ugl:0.2.0
         resources:
-          cpuRequest: 2.0
+          cpuRequest: 0.5
           memoryLimit: 8.589934592
           memoryRequest: 8.589934592
-          resourceCpuRequest: '2'
+          resourceCpuRequest: 500m
           resourceMemoryLimit: 8Gi
           resourceMemoryRequest: 8Gi
     exec-top-items:
@@ -1059,10 +1118,10 @@ deploymentSpec:
           \n"
         image: ugl:0.2.0
         resources:
-          cpuRequest: 2.0
+          cpuRequest: 0.5
           memoryLimit: 8.589934592
           memoryRequest: 8.589934592
-          resourceCpuRequest: '2'
+          resourceCpuRequest: 500m
           resourceMemoryLimit: 8Gi
           resourceMemoryRequest: 8Gi
     exec-validate:
@@ -1086,18 +1145,22 @@ deploymentSpec:
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef validate(dataset: Input[Dataset], validation: Output[Artifact],\
-          \ report: Output[HTML]) -> None:\n    \"\"\"Check every row with Great Expectations.\
-          \ A failure stops the run.\"\"\"\n    import shutil\n\n    from ugl.components.stage\
-          \ import resumable\n\n    with resumable(\"Validate\", dataset, validation)\
-          \ as work:\n        if work.needed:\n            from ugl.steps.validate\
-          \ import validate\n\n            validate(work.data, work.config, work.out)\n\
-          \        shutil.copyfile(work.out / \"validation.html\", report.path)\n\n"
+          \ report: Output[HTML], gated: bool = False) -> None:\n    \"\"\"Check every\
+          \ row with Great Expectations. A failure stops the run: here, or if `gated`,\
+          \ at the gate.\"\"\"\n    import shutil\n    from pathlib import Path\n\n\
+          \    from ugl.components.refusals import deferred, pass_on\n    from ugl.components.stage\
+          \ import resumable\n\n    if not pass_on(Path(dataset.path), Path(validation.path)):\n\
+          \        with resumable(\"Validate\", dataset, validation) as work, deferred(work.out,\
+          \ gated):\n            if work.needed:\n                from ugl.steps.validate\
+          \ import validate\n\n                validate(work.data, work.config, work.out)\n\
+          \    shutil.copyfile(Path(validation.path, \"validation.html\"), report.path)\n\
+          \n"
         image: ugl:0.2.0
         resources:
-          cpuRequest: 2.0
+          cpuRequest: 0.5
           memoryLimit: 8.589934592
           memoryRequest: 8.589934592
-          resourceCpuRequest: '2'
+          resourceCpuRequest: 500m
           resourceMemoryLimit: 8Gi
           resourceMemoryRequest: 8Gi
 pipelineInfo:
@@ -1128,8 +1191,8 @@ root:
           name: comp-baselines
         dependentTasks:
         - examples
+        - gate
         - ingest
-        - validate
         inputs:
           artifacts:
             dataset:
@@ -1147,7 +1210,7 @@ root:
         retryPolicy:
           backoffDuration: 30s
           backoffFactor: 2.0
-          backoffMaxDuration: 3600s
+          backoffMaxDuration: 604800s
           maxRetryCount: 1
         taskInfo:
           name: Trees
@@ -1156,9 +1219,9 @@ root:
         componentRef:
           name: comp-choose
         dependentTasks:
+        - gate
         - ingest
         - probe
-        - validate
         inputs:
           artifacts:
             dataset:
@@ -1172,7 +1235,7 @@ root:
         retryPolicy:
           backoffDuration: 30s
           backoffFactor: 2.0
-          backoffMaxDuration: 3600s
+          backoffMaxDuration: 604800s
           maxRetryCount: 1
         taskInfo:
           name: Refit the winner
@@ -1185,6 +1248,7 @@ root:
         - choose
         - finetune
         - finetune-2
+        - gate
         - ingest
         - judge
         - scorer
@@ -1235,7 +1299,7 @@ root:
         retryPolicy:
           backoffDuration: 30s
           backoffFactor: 2.0
-          backoffMaxDuration: 3600s
+          backoffMaxDuration: 604800s
           maxRetryCount: 1
         taskInfo:
           name: Evaluate
@@ -1244,8 +1308,8 @@ root:
         componentRef:
           name: comp-examples
         dependentTasks:
+        - gate
         - ingest
-        - validate
         inputs:
           artifacts:
             dataset:
@@ -1259,7 +1323,7 @@ root:
         retryPolicy:
           backoffDuration: 30s
           backoffFactor: 2.0
-          backoffMaxDuration: 3600s
+          backoffMaxDuration: 604800s
           maxRetryCount: 1
         taskInfo:
           name: Examples
@@ -1268,8 +1332,8 @@ root:
         componentRef:
           name: comp-features
         dependentTasks:
+        - gate
         - ingest
-        - validate
         inputs:
           artifacts:
             dataset:
@@ -1279,7 +1343,7 @@ root:
         retryPolicy:
           backoffDuration: 30s
           backoffFactor: 2.0
-          backoffMaxDuration: 3600s
+          backoffMaxDuration: 604800s
           maxRetryCount: 1
         taskInfo:
           name: Lifecycle features
@@ -1290,8 +1354,8 @@ root:
         dependentTasks:
         - choose
         - examples
+        - gate
         - ingest
-        - validate
         inputs:
           artifacts:
             dataset:
@@ -1313,7 +1377,7 @@ root:
         retryPolicy:
           backoffDuration: 30s
           backoffFactor: 2.0
-          backoffMaxDuration: 3600s
+          backoffMaxDuration: 604800s
           maxRetryCount: 1
         taskInfo:
           name: Networks
@@ -1324,8 +1388,8 @@ root:
         dependentTasks:
         - choose
         - examples
+        - gate
         - ingest
-        - validate
         inputs:
           artifacts:
             dataset:
@@ -1350,10 +1414,24 @@ root:
         retryPolicy:
           backoffDuration: 30s
           backoffFactor: 2.0
-          backoffMaxDuration: 3600s
+          backoffMaxDuration: 604800s
           maxRetryCount: 1
         taskInfo:
           name: Control
+      gate:
+        cachingOptions: {}
+        componentRef:
+          name: comp-gate
+        dependentTasks:
+        - validate
+        inputs:
+          artifacts:
+            validation:
+              taskOutputArtifact:
+                outputArtifactKey: validation
+                producerTask: validate
+        taskInfo:
+          name: Gate
       ingest:
         cachingOptions: {}
         componentRef:
@@ -1371,6 +1449,9 @@ root:
               componentInputParameter: encoder
             events:
               componentInputParameter: events
+            gated:
+              runtimeValue:
+                constant: true
             items:
               componentInputParameter: items
             labels:
@@ -1391,7 +1472,7 @@ root:
         retryPolicy:
           backoffDuration: 30s
           backoffFactor: 2.0
-          backoffMaxDuration: 3600s
+          backoffMaxDuration: 604800s
           maxRetryCount: 1
         taskInfo:
           name: Ingest
@@ -1401,8 +1482,8 @@ root:
           name: comp-judge
         dependentTasks:
         - choose
+        - gate
         - ingest
-        - validate
         inputs:
           artifacts:
             dataset:
@@ -1416,7 +1497,7 @@ root:
         retryPolicy:
           backoffDuration: 30s
           backoffFactor: 2.0
-          backoffMaxDuration: 3600s
+          backoffMaxDuration: 604800s
           maxRetryCount: 1
         taskInfo:
           name: Judge the encoder
@@ -1425,8 +1506,8 @@ root:
         componentRef:
           name: comp-pretrain
         dependentTasks:
+        - gate
         - ingest
-        - validate
         inputs:
           artifacts:
             dataset:
@@ -1440,7 +1521,7 @@ root:
         retryPolicy:
           backoffDuration: 30s
           backoffFactor: 2.0
-          backoffMaxDuration: 3600s
+          backoffMaxDuration: 604800s
           maxRetryCount: 1
         taskInfo:
           name: Pretrain history-summary
@@ -1449,9 +1530,9 @@ root:
         componentRef:
           name: comp-probe
         dependentTasks:
+        - gate
         - ingest
         - pretrain
-        - validate
         inputs:
           artifacts:
             dataset:
@@ -1469,7 +1550,7 @@ root:
         retryPolicy:
           backoffDuration: 30s
           backoffFactor: 2.0
-          backoffMaxDuration: 3600s
+          backoffMaxDuration: 604800s
           maxRetryCount: 1
         taskInfo:
           name: Probe history-summary
@@ -1480,9 +1561,9 @@ root:
         dependentTasks:
         - choose
         - features
+        - gate
         - ingest
         - register
-        - validate
         inputs:
           artifacts:
             dataset:
@@ -1504,7 +1585,7 @@ root:
         retryPolicy:
           backoffDuration: 30s
           backoffFactor: 2.0
-          backoffMaxDuration: 3600s
+          backoffMaxDuration: 604800s
           maxRetryCount: 1
         taskInfo:
           name: Publish
@@ -1515,10 +1596,10 @@ root:
         dependentTasks:
         - choose
         - evaluate
+        - gate
         - ingest
         - scorer
         - top-items
-        - validate
         inputs:
           artifacts:
             blended:
@@ -1548,7 +1629,7 @@ root:
         retryPolicy:
           backoffDuration: 30s
           backoffFactor: 2.0
-          backoffMaxDuration: 3600s
+          backoffMaxDuration: 604800s
           maxRetryCount: 1
         taskInfo:
           name: Register
@@ -1562,8 +1643,8 @@ root:
         - examples
         - finetune
         - finetune-2
+        - gate
         - ingest
-        - validate
         inputs:
           artifacts:
             control:
@@ -1597,7 +1678,7 @@ root:
         retryPolicy:
           backoffDuration: 30s
           backoffFactor: 2.0
-          backoffMaxDuration: 3600s
+          backoffMaxDuration: 604800s
           maxRetryCount: 1
         taskInfo:
           name: Scorer
@@ -1606,8 +1687,8 @@ root:
         componentRef:
           name: comp-top-items
         dependentTasks:
+        - gate
         - ingest
-        - validate
         inputs:
           artifacts:
             dataset:
@@ -1617,7 +1698,7 @@ root:
         retryPolicy:
           backoffDuration: 30s
           backoffFactor: 2.0
-          backoffMaxDuration: 3600s
+          backoffMaxDuration: 604800s
           maxRetryCount: 1
         taskInfo:
           name: Top items
@@ -1633,10 +1714,14 @@ root:
               taskOutputArtifact:
                 outputArtifactKey: dataset
                 producerTask: ingest
+          parameters:
+            gated:
+              runtimeValue:
+                constant: true
         retryPolicy:
           backoffDuration: 30s
           backoffFactor: 2.0
-          backoffMaxDuration: 3600s
+          backoffMaxDuration: 604800s
           maxRetryCount: 1
         taskInfo:
           name: Validate
@@ -1714,6 +1799,8 @@ platforms:
               envVar: FEAST_FS_YAML_FILE_PATH
             - configMapKey: UGL_STORAGE
               envVar: UGL_STORAGE
+            - configMapKey: UGL_PIPELINE_ROOT
+              envVar: UGL_PIPELINE_ROOT
             - configMapKey: UGL_MLFLOW_UI_URL
               envVar: UGL_MLFLOW_UI_URL
             - configMapKey: UGL_RAY_ADDRESS
@@ -1724,6 +1811,10 @@ platforms:
               envVar: UGL_RAY_TRAINERS
             - configMapKey: AWS_ENDPOINT_URL
               envVar: AWS_ENDPOINT_URL
+            - configMapKey: AWS_DEFAULT_REGION
+              envVar: AWS_DEFAULT_REGION
+            - configMapKey: AWS_EC2_METADATA_DISABLED
+              envVar: AWS_EC2_METADATA_DISABLED
             - configMapKey: AWS_REGION
               envVar: AWS_REGION
             optional: true
@@ -1743,6 +1834,14 @@ platforms:
               secretKey: AWS_ACCESS_KEY_ID
             - envVar: AWS_SECRET_ACCESS_KEY
               secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: AWS_SESSION_TOKEN
+              secretKey: AWS_SESSION_TOKEN
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
+            - envVar: MLFLOW_TRACKING_TOKEN
+              secretKey: MLFLOW_TRACKING_TOKEN
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
             - envVar: POSTGRES_PASSWORD
               secretKey: POSTGRES_PASSWORD
             - envVar: RAY_AUTH_TOKEN
@@ -1754,6 +1853,8 @@ platforms:
             secretNameParameter:
               runtimeValue:
                 constant: ugl-secrets
+          securityContext:
+            runAsNonRoot: true
         exec-choose:
           configMapAsEnv:
           - configMapName: ugl-settings
@@ -1767,6 +1868,8 @@ platforms:
               envVar: FEAST_FS_YAML_FILE_PATH
             - configMapKey: UGL_STORAGE
               envVar: UGL_STORAGE
+            - configMapKey: UGL_PIPELINE_ROOT
+              envVar: UGL_PIPELINE_ROOT
             - configMapKey: UGL_MLFLOW_UI_URL
               envVar: UGL_MLFLOW_UI_URL
             - configMapKey: UGL_RAY_ADDRESS
@@ -1777,6 +1880,10 @@ platforms:
               envVar: UGL_RAY_TRAINERS
             - configMapKey: AWS_ENDPOINT_URL
               envVar: AWS_ENDPOINT_URL
+            - configMapKey: AWS_DEFAULT_REGION
+              envVar: AWS_DEFAULT_REGION
+            - configMapKey: AWS_EC2_METADATA_DISABLED
+              envVar: AWS_EC2_METADATA_DISABLED
             - configMapKey: AWS_REGION
               envVar: AWS_REGION
             optional: true
@@ -1796,6 +1903,14 @@ platforms:
               secretKey: AWS_ACCESS_KEY_ID
             - envVar: AWS_SECRET_ACCESS_KEY
               secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: AWS_SESSION_TOKEN
+              secretKey: AWS_SESSION_TOKEN
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
+            - envVar: MLFLOW_TRACKING_TOKEN
+              secretKey: MLFLOW_TRACKING_TOKEN
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
             - envVar: POSTGRES_PASSWORD
               secretKey: POSTGRES_PASSWORD
             - envVar: RAY_AUTH_TOKEN
@@ -1807,6 +1922,8 @@ platforms:
             secretNameParameter:
               runtimeValue:
                 constant: ugl-secrets
+          securityContext:
+            runAsNonRoot: true
         exec-evaluate:
           configMapAsEnv:
           - configMapName: ugl-settings
@@ -1820,6 +1937,8 @@ platforms:
               envVar: FEAST_FS_YAML_FILE_PATH
             - configMapKey: UGL_STORAGE
               envVar: UGL_STORAGE
+            - configMapKey: UGL_PIPELINE_ROOT
+              envVar: UGL_PIPELINE_ROOT
             - configMapKey: UGL_MLFLOW_UI_URL
               envVar: UGL_MLFLOW_UI_URL
             - configMapKey: UGL_RAY_ADDRESS
@@ -1830,6 +1949,10 @@ platforms:
               envVar: UGL_RAY_TRAINERS
             - configMapKey: AWS_ENDPOINT_URL
               envVar: AWS_ENDPOINT_URL
+            - configMapKey: AWS_DEFAULT_REGION
+              envVar: AWS_DEFAULT_REGION
+            - configMapKey: AWS_EC2_METADATA_DISABLED
+              envVar: AWS_EC2_METADATA_DISABLED
             - configMapKey: AWS_REGION
               envVar: AWS_REGION
             optional: true
@@ -1849,6 +1972,14 @@ platforms:
               secretKey: AWS_ACCESS_KEY_ID
             - envVar: AWS_SECRET_ACCESS_KEY
               secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: AWS_SESSION_TOKEN
+              secretKey: AWS_SESSION_TOKEN
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
+            - envVar: MLFLOW_TRACKING_TOKEN
+              secretKey: MLFLOW_TRACKING_TOKEN
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
             - envVar: POSTGRES_PASSWORD
               secretKey: POSTGRES_PASSWORD
             - envVar: RAY_AUTH_TOKEN
@@ -1860,6 +1991,8 @@ platforms:
             secretNameParameter:
               runtimeValue:
                 constant: ugl-secrets
+          securityContext:
+            runAsNonRoot: true
         exec-examples:
           configMapAsEnv:
           - configMapName: ugl-settings
@@ -1873,6 +2006,8 @@ platforms:
               envVar: FEAST_FS_YAML_FILE_PATH
             - configMapKey: UGL_STORAGE
               envVar: UGL_STORAGE
+            - configMapKey: UGL_PIPELINE_ROOT
+              envVar: UGL_PIPELINE_ROOT
             - configMapKey: UGL_MLFLOW_UI_URL
               envVar: UGL_MLFLOW_UI_URL
             - configMapKey: UGL_RAY_ADDRESS
@@ -1883,6 +2018,10 @@ platforms:
               envVar: UGL_RAY_TRAINERS
             - configMapKey: AWS_ENDPOINT_URL
               envVar: AWS_ENDPOINT_URL
+            - configMapKey: AWS_DEFAULT_REGION
+              envVar: AWS_DEFAULT_REGION
+            - configMapKey: AWS_EC2_METADATA_DISABLED
+              envVar: AWS_EC2_METADATA_DISABLED
             - configMapKey: AWS_REGION
               envVar: AWS_REGION
             optional: true
@@ -1902,6 +2041,14 @@ platforms:
               secretKey: AWS_ACCESS_KEY_ID
             - envVar: AWS_SECRET_ACCESS_KEY
               secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: AWS_SESSION_TOKEN
+              secretKey: AWS_SESSION_TOKEN
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
+            - envVar: MLFLOW_TRACKING_TOKEN
+              secretKey: MLFLOW_TRACKING_TOKEN
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
             - envVar: POSTGRES_PASSWORD
               secretKey: POSTGRES_PASSWORD
             - envVar: RAY_AUTH_TOKEN
@@ -1913,6 +2060,8 @@ platforms:
             secretNameParameter:
               runtimeValue:
                 constant: ugl-secrets
+          securityContext:
+            runAsNonRoot: true
         exec-features:
           configMapAsEnv:
           - configMapName: ugl-settings
@@ -1926,6 +2075,8 @@ platforms:
               envVar: FEAST_FS_YAML_FILE_PATH
             - configMapKey: UGL_STORAGE
               envVar: UGL_STORAGE
+            - configMapKey: UGL_PIPELINE_ROOT
+              envVar: UGL_PIPELINE_ROOT
             - configMapKey: UGL_MLFLOW_UI_URL
               envVar: UGL_MLFLOW_UI_URL
             - configMapKey: UGL_RAY_ADDRESS
@@ -1936,6 +2087,10 @@ platforms:
               envVar: UGL_RAY_TRAINERS
             - configMapKey: AWS_ENDPOINT_URL
               envVar: AWS_ENDPOINT_URL
+            - configMapKey: AWS_DEFAULT_REGION
+              envVar: AWS_DEFAULT_REGION
+            - configMapKey: AWS_EC2_METADATA_DISABLED
+              envVar: AWS_EC2_METADATA_DISABLED
             - configMapKey: AWS_REGION
               envVar: AWS_REGION
             optional: true
@@ -1955,6 +2110,14 @@ platforms:
               secretKey: AWS_ACCESS_KEY_ID
             - envVar: AWS_SECRET_ACCESS_KEY
               secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: AWS_SESSION_TOKEN
+              secretKey: AWS_SESSION_TOKEN
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
+            - envVar: MLFLOW_TRACKING_TOKEN
+              secretKey: MLFLOW_TRACKING_TOKEN
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
             - envVar: POSTGRES_PASSWORD
               secretKey: POSTGRES_PASSWORD
             - envVar: RAY_AUTH_TOKEN
@@ -1966,6 +2129,8 @@ platforms:
             secretNameParameter:
               runtimeValue:
                 constant: ugl-secrets
+          securityContext:
+            runAsNonRoot: true
         exec-finetune:
           configMapAsEnv:
           - configMapName: ugl-settings
@@ -1979,6 +2144,8 @@ platforms:
               envVar: FEAST_FS_YAML_FILE_PATH
             - configMapKey: UGL_STORAGE
               envVar: UGL_STORAGE
+            - configMapKey: UGL_PIPELINE_ROOT
+              envVar: UGL_PIPELINE_ROOT
             - configMapKey: UGL_MLFLOW_UI_URL
               envVar: UGL_MLFLOW_UI_URL
             - configMapKey: UGL_RAY_ADDRESS
@@ -1989,6 +2156,10 @@ platforms:
               envVar: UGL_RAY_TRAINERS
             - configMapKey: AWS_ENDPOINT_URL
               envVar: AWS_ENDPOINT_URL
+            - configMapKey: AWS_DEFAULT_REGION
+              envVar: AWS_DEFAULT_REGION
+            - configMapKey: AWS_EC2_METADATA_DISABLED
+              envVar: AWS_EC2_METADATA_DISABLED
             - configMapKey: AWS_REGION
               envVar: AWS_REGION
             optional: true
@@ -2008,6 +2179,14 @@ platforms:
               secretKey: AWS_ACCESS_KEY_ID
             - envVar: AWS_SECRET_ACCESS_KEY
               secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: AWS_SESSION_TOKEN
+              secretKey: AWS_SESSION_TOKEN
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
+            - envVar: MLFLOW_TRACKING_TOKEN
+              secretKey: MLFLOW_TRACKING_TOKEN
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
             - envVar: POSTGRES_PASSWORD
               secretKey: POSTGRES_PASSWORD
             - envVar: RAY_AUTH_TOKEN
@@ -2019,6 +2198,8 @@ platforms:
             secretNameParameter:
               runtimeValue:
                 constant: ugl-secrets
+          securityContext:
+            runAsNonRoot: true
         exec-finetune-2:
           configMapAsEnv:
           - configMapName: ugl-settings
@@ -2032,6 +2213,8 @@ platforms:
               envVar: FEAST_FS_YAML_FILE_PATH
             - configMapKey: UGL_STORAGE
               envVar: UGL_STORAGE
+            - configMapKey: UGL_PIPELINE_ROOT
+              envVar: UGL_PIPELINE_ROOT
             - configMapKey: UGL_MLFLOW_UI_URL
               envVar: UGL_MLFLOW_UI_URL
             - configMapKey: UGL_RAY_ADDRESS
@@ -2042,6 +2225,10 @@ platforms:
               envVar: UGL_RAY_TRAINERS
             - configMapKey: AWS_ENDPOINT_URL
               envVar: AWS_ENDPOINT_URL
+            - configMapKey: AWS_DEFAULT_REGION
+              envVar: AWS_DEFAULT_REGION
+            - configMapKey: AWS_EC2_METADATA_DISABLED
+              envVar: AWS_EC2_METADATA_DISABLED
             - configMapKey: AWS_REGION
               envVar: AWS_REGION
             optional: true
@@ -2061,6 +2248,14 @@ platforms:
               secretKey: AWS_ACCESS_KEY_ID
             - envVar: AWS_SECRET_ACCESS_KEY
               secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: AWS_SESSION_TOKEN
+              secretKey: AWS_SESSION_TOKEN
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
+            - envVar: MLFLOW_TRACKING_TOKEN
+              secretKey: MLFLOW_TRACKING_TOKEN
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
             - envVar: POSTGRES_PASSWORD
               secretKey: POSTGRES_PASSWORD
             - envVar: RAY_AUTH_TOKEN
@@ -2072,6 +2267,77 @@ platforms:
             secretNameParameter:
               runtimeValue:
                 constant: ugl-secrets
+          securityContext:
+            runAsNonRoot: true
+        exec-gate:
+          configMapAsEnv:
+          - configMapName: ugl-settings
+            configMapNameParameter:
+              runtimeValue:
+                constant: ugl-settings
+            keyToEnv:
+            - configMapKey: MLFLOW_TRACKING_URI
+              envVar: MLFLOW_TRACKING_URI
+            - configMapKey: FEAST_FS_YAML_FILE_PATH
+              envVar: FEAST_FS_YAML_FILE_PATH
+            - configMapKey: UGL_STORAGE
+              envVar: UGL_STORAGE
+            - configMapKey: UGL_PIPELINE_ROOT
+              envVar: UGL_PIPELINE_ROOT
+            - configMapKey: UGL_MLFLOW_UI_URL
+              envVar: UGL_MLFLOW_UI_URL
+            - configMapKey: UGL_RAY_ADDRESS
+              envVar: UGL_RAY_ADDRESS
+            - configMapKey: UGL_RAY_STORAGE
+              envVar: UGL_RAY_STORAGE
+            - configMapKey: UGL_RAY_TRAINERS
+              envVar: UGL_RAY_TRAINERS
+            - configMapKey: AWS_ENDPOINT_URL
+              envVar: AWS_ENDPOINT_URL
+            - configMapKey: AWS_DEFAULT_REGION
+              envVar: AWS_DEFAULT_REGION
+            - configMapKey: AWS_EC2_METADATA_DISABLED
+              envVar: AWS_EC2_METADATA_DISABLED
+            - configMapKey: AWS_REGION
+              envVar: AWS_REGION
+            optional: true
+          configMapAsVolume:
+          - configMapName: ugl-settings
+            configMapNameParameter:
+              runtimeValue:
+                constant: ugl-settings
+            mountPath: /etc/ugl
+            optional: true
+          podMetadata:
+            labels:
+              app.kubernetes.io/name: ugl-step
+          secretAsEnv:
+          - keyToEnv:
+            - envVar: AWS_ACCESS_KEY_ID
+              secretKey: AWS_ACCESS_KEY_ID
+            - envVar: AWS_SECRET_ACCESS_KEY
+              secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: AWS_SESSION_TOKEN
+              secretKey: AWS_SESSION_TOKEN
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
+            - envVar: MLFLOW_TRACKING_TOKEN
+              secretKey: MLFLOW_TRACKING_TOKEN
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
+            - envVar: POSTGRES_PASSWORD
+              secretKey: POSTGRES_PASSWORD
+            - envVar: RAY_AUTH_TOKEN
+              secretKey: RAY_AUTH_TOKEN
+            - envVar: REDIS_PASSWORD
+              secretKey: REDIS_PASSWORD
+            optional: true
+            secretName: ugl-secrets
+            secretNameParameter:
+              runtimeValue:
+                constant: ugl-secrets
+          securityContext:
+            runAsNonRoot: true
         exec-ingest:
           configMapAsEnv:
           - configMapName: ugl-settings
@@ -2085,6 +2351,8 @@ platforms:
               envVar: FEAST_FS_YAML_FILE_PATH
             - configMapKey: UGL_STORAGE
               envVar: UGL_STORAGE
+            - configMapKey: UGL_PIPELINE_ROOT
+              envVar: UGL_PIPELINE_ROOT
             - configMapKey: UGL_MLFLOW_UI_URL
               envVar: UGL_MLFLOW_UI_URL
             - configMapKey: UGL_RAY_ADDRESS
@@ -2095,6 +2363,10 @@ platforms:
               envVar: UGL_RAY_TRAINERS
             - configMapKey: AWS_ENDPOINT_URL
               envVar: AWS_ENDPOINT_URL
+            - configMapKey: AWS_DEFAULT_REGION
+              envVar: AWS_DEFAULT_REGION
+            - configMapKey: AWS_EC2_METADATA_DISABLED
+              envVar: AWS_EC2_METADATA_DISABLED
             - configMapKey: AWS_REGION
               envVar: AWS_REGION
             optional: true
@@ -2114,6 +2386,14 @@ platforms:
               secretKey: AWS_ACCESS_KEY_ID
             - envVar: AWS_SECRET_ACCESS_KEY
               secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: AWS_SESSION_TOKEN
+              secretKey: AWS_SESSION_TOKEN
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
+            - envVar: MLFLOW_TRACKING_TOKEN
+              secretKey: MLFLOW_TRACKING_TOKEN
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
             - envVar: POSTGRES_PASSWORD
               secretKey: POSTGRES_PASSWORD
             - envVar: RAY_AUTH_TOKEN
@@ -2125,6 +2405,8 @@ platforms:
             secretNameParameter:
               runtimeValue:
                 constant: ugl-secrets
+          securityContext:
+            runAsNonRoot: true
         exec-judge:
           configMapAsEnv:
           - configMapName: ugl-settings
@@ -2138,6 +2420,8 @@ platforms:
               envVar: FEAST_FS_YAML_FILE_PATH
             - configMapKey: UGL_STORAGE
               envVar: UGL_STORAGE
+            - configMapKey: UGL_PIPELINE_ROOT
+              envVar: UGL_PIPELINE_ROOT
             - configMapKey: UGL_MLFLOW_UI_URL
               envVar: UGL_MLFLOW_UI_URL
             - configMapKey: UGL_RAY_ADDRESS
@@ -2148,6 +2432,10 @@ platforms:
               envVar: UGL_RAY_TRAINERS
             - configMapKey: AWS_ENDPOINT_URL
               envVar: AWS_ENDPOINT_URL
+            - configMapKey: AWS_DEFAULT_REGION
+              envVar: AWS_DEFAULT_REGION
+            - configMapKey: AWS_EC2_METADATA_DISABLED
+              envVar: AWS_EC2_METADATA_DISABLED
             - configMapKey: AWS_REGION
               envVar: AWS_REGION
             optional: true
@@ -2167,6 +2455,14 @@ platforms:
               secretKey: AWS_ACCESS_KEY_ID
             - envVar: AWS_SECRET_ACCESS_KEY
               secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: AWS_SESSION_TOKEN
+              secretKey: AWS_SESSION_TOKEN
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
+            - envVar: MLFLOW_TRACKING_TOKEN
+              secretKey: MLFLOW_TRACKING_TOKEN
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
             - envVar: POSTGRES_PASSWORD
               secretKey: POSTGRES_PASSWORD
             - envVar: RAY_AUTH_TOKEN
@@ -2178,6 +2474,8 @@ platforms:
             secretNameParameter:
               runtimeValue:
                 constant: ugl-secrets
+          securityContext:
+            runAsNonRoot: true
         exec-pretrain:
           configMapAsEnv:
           - configMapName: ugl-settings
@@ -2191,6 +2489,8 @@ platforms:
               envVar: FEAST_FS_YAML_FILE_PATH
             - configMapKey: UGL_STORAGE
               envVar: UGL_STORAGE
+            - configMapKey: UGL_PIPELINE_ROOT
+              envVar: UGL_PIPELINE_ROOT
             - configMapKey: UGL_MLFLOW_UI_URL
               envVar: UGL_MLFLOW_UI_URL
             - configMapKey: UGL_RAY_ADDRESS
@@ -2201,6 +2501,10 @@ platforms:
               envVar: UGL_RAY_TRAINERS
             - configMapKey: AWS_ENDPOINT_URL
               envVar: AWS_ENDPOINT_URL
+            - configMapKey: AWS_DEFAULT_REGION
+              envVar: AWS_DEFAULT_REGION
+            - configMapKey: AWS_EC2_METADATA_DISABLED
+              envVar: AWS_EC2_METADATA_DISABLED
             - configMapKey: AWS_REGION
               envVar: AWS_REGION
             optional: true
@@ -2220,6 +2524,14 @@ platforms:
               secretKey: AWS_ACCESS_KEY_ID
             - envVar: AWS_SECRET_ACCESS_KEY
               secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: AWS_SESSION_TOKEN
+              secretKey: AWS_SESSION_TOKEN
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
+            - envVar: MLFLOW_TRACKING_TOKEN
+              secretKey: MLFLOW_TRACKING_TOKEN
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
             - envVar: POSTGRES_PASSWORD
               secretKey: POSTGRES_PASSWORD
             - envVar: RAY_AUTH_TOKEN
@@ -2231,6 +2543,8 @@ platforms:
             secretNameParameter:
               runtimeValue:
                 constant: ugl-secrets
+          securityContext:
+            runAsNonRoot: true
         exec-probe:
           configMapAsEnv:
           - configMapName: ugl-settings
@@ -2244,6 +2558,8 @@ platforms:
               envVar: FEAST_FS_YAML_FILE_PATH
             - configMapKey: UGL_STORAGE
               envVar: UGL_STORAGE
+            - configMapKey: UGL_PIPELINE_ROOT
+              envVar: UGL_PIPELINE_ROOT
             - configMapKey: UGL_MLFLOW_UI_URL
               envVar: UGL_MLFLOW_UI_URL
             - configMapKey: UGL_RAY_ADDRESS
@@ -2254,6 +2570,10 @@ platforms:
               envVar: UGL_RAY_TRAINERS
             - configMapKey: AWS_ENDPOINT_URL
               envVar: AWS_ENDPOINT_URL
+            - configMapKey: AWS_DEFAULT_REGION
+              envVar: AWS_DEFAULT_REGION
+            - configMapKey: AWS_EC2_METADATA_DISABLED
+              envVar: AWS_EC2_METADATA_DISABLED
             - configMapKey: AWS_REGION
               envVar: AWS_REGION
             optional: true
@@ -2273,6 +2593,14 @@ platforms:
               secretKey: AWS_ACCESS_KEY_ID
             - envVar: AWS_SECRET_ACCESS_KEY
               secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: AWS_SESSION_TOKEN
+              secretKey: AWS_SESSION_TOKEN
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
+            - envVar: MLFLOW_TRACKING_TOKEN
+              secretKey: MLFLOW_TRACKING_TOKEN
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
             - envVar: POSTGRES_PASSWORD
               secretKey: POSTGRES_PASSWORD
             - envVar: RAY_AUTH_TOKEN
@@ -2284,6 +2612,8 @@ platforms:
             secretNameParameter:
               runtimeValue:
                 constant: ugl-secrets
+          securityContext:
+            runAsNonRoot: true
         exec-publish:
           configMapAsEnv:
           - configMapName: ugl-settings
@@ -2297,6 +2627,8 @@ platforms:
               envVar: FEAST_FS_YAML_FILE_PATH
             - configMapKey: UGL_STORAGE
               envVar: UGL_STORAGE
+            - configMapKey: UGL_PIPELINE_ROOT
+              envVar: UGL_PIPELINE_ROOT
             - configMapKey: UGL_MLFLOW_UI_URL
               envVar: UGL_MLFLOW_UI_URL
             - configMapKey: UGL_RAY_ADDRESS
@@ -2307,6 +2639,10 @@ platforms:
               envVar: UGL_RAY_TRAINERS
             - configMapKey: AWS_ENDPOINT_URL
               envVar: AWS_ENDPOINT_URL
+            - configMapKey: AWS_DEFAULT_REGION
+              envVar: AWS_DEFAULT_REGION
+            - configMapKey: AWS_EC2_METADATA_DISABLED
+              envVar: AWS_EC2_METADATA_DISABLED
             - configMapKey: AWS_REGION
               envVar: AWS_REGION
             optional: true
@@ -2326,6 +2662,14 @@ platforms:
               secretKey: AWS_ACCESS_KEY_ID
             - envVar: AWS_SECRET_ACCESS_KEY
               secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: AWS_SESSION_TOKEN
+              secretKey: AWS_SESSION_TOKEN
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
+            - envVar: MLFLOW_TRACKING_TOKEN
+              secretKey: MLFLOW_TRACKING_TOKEN
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
             - envVar: POSTGRES_PASSWORD
               secretKey: POSTGRES_PASSWORD
             - envVar: RAY_AUTH_TOKEN
@@ -2337,6 +2681,8 @@ platforms:
             secretNameParameter:
               runtimeValue:
                 constant: ugl-secrets
+          securityContext:
+            runAsNonRoot: true
         exec-register:
           configMapAsEnv:
           - configMapName: ugl-settings
@@ -2350,6 +2696,8 @@ platforms:
               envVar: FEAST_FS_YAML_FILE_PATH
             - configMapKey: UGL_STORAGE
               envVar: UGL_STORAGE
+            - configMapKey: UGL_PIPELINE_ROOT
+              envVar: UGL_PIPELINE_ROOT
             - configMapKey: UGL_MLFLOW_UI_URL
               envVar: UGL_MLFLOW_UI_URL
             - configMapKey: UGL_RAY_ADDRESS
@@ -2360,6 +2708,10 @@ platforms:
               envVar: UGL_RAY_TRAINERS
             - configMapKey: AWS_ENDPOINT_URL
               envVar: AWS_ENDPOINT_URL
+            - configMapKey: AWS_DEFAULT_REGION
+              envVar: AWS_DEFAULT_REGION
+            - configMapKey: AWS_EC2_METADATA_DISABLED
+              envVar: AWS_EC2_METADATA_DISABLED
             - configMapKey: AWS_REGION
               envVar: AWS_REGION
             optional: true
@@ -2379,6 +2731,14 @@ platforms:
               secretKey: AWS_ACCESS_KEY_ID
             - envVar: AWS_SECRET_ACCESS_KEY
               secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: AWS_SESSION_TOKEN
+              secretKey: AWS_SESSION_TOKEN
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
+            - envVar: MLFLOW_TRACKING_TOKEN
+              secretKey: MLFLOW_TRACKING_TOKEN
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
             - envVar: POSTGRES_PASSWORD
               secretKey: POSTGRES_PASSWORD
             - envVar: RAY_AUTH_TOKEN
@@ -2390,6 +2750,8 @@ platforms:
             secretNameParameter:
               runtimeValue:
                 constant: ugl-secrets
+          securityContext:
+            runAsNonRoot: true
         exec-scorer:
           configMapAsEnv:
           - configMapName: ugl-settings
@@ -2403,6 +2765,8 @@ platforms:
               envVar: FEAST_FS_YAML_FILE_PATH
             - configMapKey: UGL_STORAGE
               envVar: UGL_STORAGE
+            - configMapKey: UGL_PIPELINE_ROOT
+              envVar: UGL_PIPELINE_ROOT
             - configMapKey: UGL_MLFLOW_UI_URL
               envVar: UGL_MLFLOW_UI_URL
             - configMapKey: UGL_RAY_ADDRESS
@@ -2413,6 +2777,10 @@ platforms:
               envVar: UGL_RAY_TRAINERS
             - configMapKey: AWS_ENDPOINT_URL
               envVar: AWS_ENDPOINT_URL
+            - configMapKey: AWS_DEFAULT_REGION
+              envVar: AWS_DEFAULT_REGION
+            - configMapKey: AWS_EC2_METADATA_DISABLED
+              envVar: AWS_EC2_METADATA_DISABLED
             - configMapKey: AWS_REGION
               envVar: AWS_REGION
             optional: true
@@ -2432,6 +2800,14 @@ platforms:
               secretKey: AWS_ACCESS_KEY_ID
             - envVar: AWS_SECRET_ACCESS_KEY
               secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: AWS_SESSION_TOKEN
+              secretKey: AWS_SESSION_TOKEN
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
+            - envVar: MLFLOW_TRACKING_TOKEN
+              secretKey: MLFLOW_TRACKING_TOKEN
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
             - envVar: POSTGRES_PASSWORD
               secretKey: POSTGRES_PASSWORD
             - envVar: RAY_AUTH_TOKEN
@@ -2443,6 +2819,8 @@ platforms:
             secretNameParameter:
               runtimeValue:
                 constant: ugl-secrets
+          securityContext:
+            runAsNonRoot: true
         exec-top-items:
           configMapAsEnv:
           - configMapName: ugl-settings
@@ -2456,6 +2834,8 @@ platforms:
               envVar: FEAST_FS_YAML_FILE_PATH
             - configMapKey: UGL_STORAGE
               envVar: UGL_STORAGE
+            - configMapKey: UGL_PIPELINE_ROOT
+              envVar: UGL_PIPELINE_ROOT
             - configMapKey: UGL_MLFLOW_UI_URL
               envVar: UGL_MLFLOW_UI_URL
             - configMapKey: UGL_RAY_ADDRESS
@@ -2466,6 +2846,10 @@ platforms:
               envVar: UGL_RAY_TRAINERS
             - configMapKey: AWS_ENDPOINT_URL
               envVar: AWS_ENDPOINT_URL
+            - configMapKey: AWS_DEFAULT_REGION
+              envVar: AWS_DEFAULT_REGION
+            - configMapKey: AWS_EC2_METADATA_DISABLED
+              envVar: AWS_EC2_METADATA_DISABLED
             - configMapKey: AWS_REGION
               envVar: AWS_REGION
             optional: true
@@ -2485,6 +2869,14 @@ platforms:
               secretKey: AWS_ACCESS_KEY_ID
             - envVar: AWS_SECRET_ACCESS_KEY
               secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: AWS_SESSION_TOKEN
+              secretKey: AWS_SESSION_TOKEN
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
+            - envVar: MLFLOW_TRACKING_TOKEN
+              secretKey: MLFLOW_TRACKING_TOKEN
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
             - envVar: POSTGRES_PASSWORD
               secretKey: POSTGRES_PASSWORD
             - envVar: RAY_AUTH_TOKEN
@@ -2496,6 +2888,8 @@ platforms:
             secretNameParameter:
               runtimeValue:
                 constant: ugl-secrets
+          securityContext:
+            runAsNonRoot: true
         exec-validate:
           configMapAsEnv:
           - configMapName: ugl-settings
@@ -2509,6 +2903,8 @@ platforms:
               envVar: FEAST_FS_YAML_FILE_PATH
             - configMapKey: UGL_STORAGE
               envVar: UGL_STORAGE
+            - configMapKey: UGL_PIPELINE_ROOT
+              envVar: UGL_PIPELINE_ROOT
             - configMapKey: UGL_MLFLOW_UI_URL
               envVar: UGL_MLFLOW_UI_URL
             - configMapKey: UGL_RAY_ADDRESS
@@ -2519,6 +2915,10 @@ platforms:
               envVar: UGL_RAY_TRAINERS
             - configMapKey: AWS_ENDPOINT_URL
               envVar: AWS_ENDPOINT_URL
+            - configMapKey: AWS_DEFAULT_REGION
+              envVar: AWS_DEFAULT_REGION
+            - configMapKey: AWS_EC2_METADATA_DISABLED
+              envVar: AWS_EC2_METADATA_DISABLED
             - configMapKey: AWS_REGION
               envVar: AWS_REGION
             optional: true
@@ -2538,6 +2938,14 @@ platforms:
               secretKey: AWS_ACCESS_KEY_ID
             - envVar: AWS_SECRET_ACCESS_KEY
               secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: AWS_SESSION_TOKEN
+              secretKey: AWS_SESSION_TOKEN
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
+            - envVar: MLFLOW_TRACKING_TOKEN
+              secretKey: MLFLOW_TRACKING_TOKEN
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
             - envVar: POSTGRES_PASSWORD
               secretKey: POSTGRES_PASSWORD
             - envVar: RAY_AUTH_TOKEN
@@ -2549,3 +2957,5 @@ platforms:
             secretNameParameter:
               runtimeValue:
                 constant: ugl-secrets
+          securityContext:
+            runAsNonRoot: true

@@ -6,18 +6,16 @@ import re
 import signal
 import subprocess
 from contextlib import contextmanager
-from pathlib import Path
 from urllib.request import Request, urlopen
 
 import pyarrow.parquet as pq
 import pytest
-import yaml
 from commands import UGL
+from manifests import BASE, container_of, on_loopback
 from pyarrow.fs import copy_files
 from services import HOST, PASSWORD, answers, free_port, postgres, redis, running, s3
 
 pytestmark = pytest.mark.image
-BASE = Path(__file__).parents[2] / "infra/kubernetes/base"
 IMAGE = os.environ.get("UGL_TEST_IMAGE")
 IN_DOCKER = ("--runner=docker", f"--image={IMAGE}")
 PASSWORDS = ("PGPASSWORD", "POSTGRES_PASSWORD", "REDIS_PASSWORD")
@@ -37,24 +35,16 @@ def containers():
     return subprocess.check_output(["docker", "ps", "--quiet", f"--filter=ancestor={IMAGE}"]).split()
 
 
-def on_loopback(text, **ports):
-    for service, port in ports.items():
-        text = re.sub(rf"ugl-{service}:\d+", f"{HOST}:{port}", text)
-    return text
-
-
 @contextmanager
 def deployed(name, folder, **ports):
     """A server in the image, started as its Kubernetes manifest starts it."""
-    _, manifest = yaml.safe_load_all((BASE / f"{name}.yaml").read_text())
-    (container,) = manifest["spec"]["template"]["spec"]["containers"]
-    port = free_port()
-    line = on_loopback(" ".join(container["command"]), **ports).replace("$(UGL_STORAGE)", os.environ["UGL_STORAGE"])
-    line = re.sub(r"--host=\S+ --port=\d+", f"--host={HOST} --port={port}", line)
+    container, port = container_of(name), free_port()
+    words = [on_loopback(word, **ports).replace("reader_store", "feature_store") for word in container["command"]]
+    words = [re.sub(r"--port=\d+", f"--port={port}", word).replace("0.0.0.0", HOST) for word in words]
     options = [f"--env={name}" for name in os.environ if name.startswith(("AWS_", "UGL_STORAGE", *PASSWORDS))]
     options += [f"--env={variable['name']}={variable['value']}" for variable in container["env"] if "value" in variable]
     options += [f"--volume={folder}/feature_store.yaml:/etc/ugl/feature_store.yaml:ro"]
-    server = ["docker", "run", *STRICT, *options, IMAGE, *line.split()]
+    server = ["docker", "run", *STRICT, *options, IMAGE, *words]
     with running(server, port, folder, answers(port, "/health"), signal.SIGTERM, stdin=subprocess.DEVNULL) as service:
         yield service
 

@@ -1,6 +1,7 @@
 """The GitOps manifests, on a real kube-apiserver. It schedules nothing, so no pod runs."""
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -104,6 +105,8 @@ def test_the_accounts_may_do_their_work_and_no_more(kubectl):
     kfp = "pipelines.kubeflow.org"
     assert may("ugl-submit", "create", "runs", kfp) and may("ugl-submit", "disable", "jobs", kfp)
     assert not may("ugl-submit", "delete", "runs", kfp) and not may("ugl-submit", "create", "runs", kfp, "kubeflow")
+    assert may("ugl-submit", "get", "pipelines", kfp) and may("ugl-submit", "use", "serviceaccounts", name="ugl-runner")
+    assert not may("ugl-submit", "use", "serviceaccounts", name="default")
     assert may("ugl-runner", "get", "secrets", name="mlpipeline-minio-artifact")
     assert not may("ugl-runner", "get", "secrets", name="ugl-secrets") and not may("ugl-runner", "create", "pods")
 
@@ -113,12 +116,31 @@ def test_an_overlay_gives_the_steps_valid_settings_and_its_own_image(overlay):
     folder = KUBERNETES / "overlays" / overlay
     manifests, deployment = build(folder), load_deployment(folder / "deployment.yaml")
     assert load_config(folder / "config.yaml").input.events
-    assert named(manifests, "ServiceAccount", deployment.service_account)
-    settings = named(manifests, "ConfigMap", deployment.config_map)
-    assert settings["metadata"]["name"] == deployment.config_map
-    assert settings["data"].keys() - {"feature_store.yaml"} <= set(deployment.variables)
+    assert deployment.service_account is None  # KFP 2.18 refuses any that its operator has not listed.
+    (settings,) = [one for one in yaml.safe_load_all(manifests) if one["metadata"]["name"] == deployment.config_map]
+    assert settings["data"].keys() - {"feature_store.yaml", "reader_store.yaml"} <= set(deployment.variables)
     (job,) = named(manifests, "Job", "ugl-submit")["spec"]["template"]["spec"]["containers"]
     assert job["image"] != "ugl" and {"name": "IMAGE", "value": job["image"]} in job["env"]
+
+
+@pytest.mark.parametrize("overlay", OVERLAYS)
+def test_a_change_of_the_settings_restarts_every_server(overlay, tmp_path):
+    def pods(folder):
+        built = yaml.safe_load_all(build(folder / "overlays" / overlay))
+        return [one["spec"]["template"] for one in built if one["kind"] == "Deployment"]
+
+    changed = shutil.copytree(KUBERNETES, tmp_path / "changed")
+    file = changed / "overlays" / overlay / "kustomization.yaml"
+    file.write_text(file.read_text().replace("my-bucket", "another-bucket"))
+    assert [old != new for old, new in zip(pods(KUBERNETES), pods(changed), strict=True)] == [True] * 4
+
+
+@pytest.mark.parametrize("server", ["ugl-feast", "ugl-serve"])
+def test_the_servers_of_other_teams_hold_no_password_that_can_write(server):
+    pod = named(build(KUBERNETES / "overlays/standalone"), "Deployment", server)["spec"]["template"]["spec"]
+    given = yaml.dump(pod["containers"])
+    assert "reader_store.yaml" in given and "READER_PASSWORD" in given
+    assert not any(name in given for name in ("secretRef", "POSTGRES_PASSWORD", "REDIS_PASSWORD", "AWS_"))
 
 
 def test_rays_nodes_run_the_steps_image_and_the_locked_release():

@@ -48,17 +48,17 @@ def test_each_candidate_is_a_branch_behind_validation(compiled):
     spec, _ = compiled(config={"candidates": names})
     tasks = tasks_by_title(spec)
     for name in set(names) - {"scratch"}:
-        assert upstream(spec, tasks[f"Pretrain {name}"]) == {"Ingest", "Validate"}
+        assert upstream(spec, tasks[f"Pretrain {name}"]) == {"Ingest", "Validate", "Gate"}
         assert {f"Pretrain {name}", f"Probe {name}"} < upstream(spec, tasks["Refit the winner"])
     assert upstream(spec, tasks["Publish"]) == tasks.keys() - {"Publish"}
-    assert all("Validate" in upstream(spec, tasks[title]) for title in tasks.keys() - {"Ingest", "Validate"})
+    assert all("Gate" in upstream(spec, tasks[title]) for title in tasks.keys() - {"Ingest", "Validate", "Gate"})
 
 
 def test_each_task_has_one_feature_matrix_and_shares_the_encoder(compiled):
     spec, _ = compiled(config={"tasks": {"churn": None, "buys": {"kind": "conversion"}}})
     tasks = tasks_by_title(spec)
     for name in ("churn", "buys"):
-        assert upstream(spec, tasks[f"Trees: {name}"]) == {"Ingest", "Validate", f"Examples: {name}"}
+        assert upstream(spec, tasks[f"Trees: {name}"]) == {"Ingest", "Validate", "Gate", f"Examples: {name}"}
         before = upstream(spec, tasks[f"Evaluate: {name}"])
         assert {title for title in before if title.startswith("Examples")} == {f"Examples: {name}"}
         assert "Refit the winner" in before
@@ -103,10 +103,28 @@ def test_deployment_settings_reach_the_tasks_and_leave_the_config_alone(compiled
     assert {container["image"] for container in containers.values()} == {"ugl@sha256:a"}
     assert containers["exec-pretrain"]["resources"]["accelerator"]["resourceType"] == "nvidia.com/gpu"
     assert "accelerator" not in containers["exec-ingest"]["resources"]
-    assert {task["retryPolicy"]["maxRetryCount"] for task in tasks_by_title(spec).values()} == {3}
+    tasks = tasks_by_title(spec)
+    assert "retryPolicy" not in tasks.pop("Gate")
+    for task in tasks.values():
+        # KFP 2.17 refuses any field that it does not know.
+        assert task["retryPolicy"].keys() == {"maxRetryCount", "backoffDuration", "backoffFactor", "backoffMaxDuration"}
+        assert (task["retryPolicy"]["maxRetryCount"], task["retryPolicy"]["backoffMaxDuration"]) == (3, "604800s")
     pods = platform["platforms"]["kubernetes"]["deploymentSpec"]["executors"]
     assert {pods[name]["secretAsEnv"][0]["secretName"] for name in containers} == {"keys"}
     assert spec["root"]["inputDefinitions"] == compiled()[0]["root"]["inputDefinitions"]
+
+
+def test_a_pod_can_be_placed_given_a_disk_and_retried_after_any_failure(compiled):
+    gpus = {"scratch": "50Gi", "node_selector": {"pool": "gpu"}, "tolerations": [{"key": "gpu", "operator": "Exists"}]}
+    deployment = Deployment(pull_secrets=["registry"], retry_policy="Always", training_resources=gpus)
+    spec, platform = compiled(deployment=deployment)
+    assert "ALWAYS" in tasks_by_title(spec)["Networks"]["retryPolicy"]["policy"].upper()
+    pods = platform["platforms"]["kubernetes"]["deploymentSpec"]["executors"]
+    assert {"nodeSelector", "tolerations", "genericEphemeralVolume"} <= pods["exec-pretrain"].keys() - pods[
+        "exec-ingest"
+    ]
+    for pod in pods.values():
+        assert pod["securityContext"]["runAsNonRoot"] and pod["imagePullSecret"][0]["secretName"] == "registry"
 
 
 def test_a_version_resource_is_named_for_its_content(compiled):

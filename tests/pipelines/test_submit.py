@@ -74,6 +74,14 @@ def test_ten_syncs_give_one_run_and_one_schedule_of_each_kind(api, sync):
     assert "s3://logs/events/" in spec["root"]["inputDefinitions"]["parameters"]["config"]["defaultValue"]
 
 
+def test_runs_and_schedules_keep_their_artifacts_where_erasure_looks(api, sync, monkeypatch):
+    monkeypatch.setenv("UGL_PIPELINE_ROOT", "s3://logs/runs")
+    assert "UGL_PIPELINE_ROOT" in sync(pipeline_root="s3://logs/elsewhere")[1]
+    sync()
+    roots = [each["runtime_config"]["pipeline_root"] for each in (*api.stored["runs"], *enabled(api))]
+    assert roots == ["s3://logs/runs"] * 3
+
+
 def test_only_the_config_the_image_or_the_counter_starts_a_run(api, sync):
     sync()
     for change in ({"seed": 1}, {"image": "ugl@sha256:b"}, {"retrain_counter": 1}):

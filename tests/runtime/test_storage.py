@@ -1,10 +1,13 @@
 import hashlib
+import os
 from pathlib import Path
 
 import pytest
+import services
 
+from ugl.runtime import storage
 from ugl.runtime.digest import digest
-from ugl.runtime.storage import atomic_write
+from ugl.runtime.storage import atomic_write, locate
 
 
 @pytest.mark.parametrize("is_folder", [False, True])
@@ -29,3 +32,18 @@ def test_digests_are_those_that_registered_models_carry(tmp_path):
     of_file = hashlib.sha256(b"abc")
     assert digest("abc") == digest(tmp_path / "weights") == of_file.hexdigest()
     assert digest(tmp_path) == hashlib.sha256(b"weights" + of_file.digest()).hexdigest()
+
+
+@pytest.mark.slow
+def test_an_object_too_large_for_one_s3_copy_is_moved_in_parts(tmp_path, monkeypatch):
+    content = os.urandom(20 * 2**20)
+    monkeypatch.setattr(storage, "LARGEST_S3_COPY", 2**20)
+    with services.s3(tmp_path) as bucket:
+        for name, value in bucket.env.items():
+            monkeypatch.setenv(name, value)
+        files, target = locate(f"{bucket.url}/folder/large")
+        with atomic_write(target, files) as draft, files.open_output_stream(draft) as stream:
+            stream.write(content)
+        with files.open_input_file(target) as file:
+            assert file.metadata()["ETag"].endswith(b'-3"') and file.read() == content
+        assert not files.get_file_info(draft).is_file

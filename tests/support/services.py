@@ -81,11 +81,12 @@ def answers(port, path):
 
 
 @contextmanager
-def redis(folder, port=None):
+def redis(folder, port=None, options=()):
     """`url` is Feast's connection string."""
     port = port or free_port()
     command = [program("redis-server"), "--bind", HOST, "--port", port, "--dir", folder, "--requirepass", PASSWORD]
-    with running([*command, "--save", ""], port, folder, lambda: socket.create_connection((HOST, port)).close()) as it:
+    command += ["--save", "", *options]
+    with running(command, port, folder, lambda: socket.create_connection((HOST, port)).close()) as it:
         it.url = f"{HOST}:{port},password={PASSWORD}"
         yield it
 

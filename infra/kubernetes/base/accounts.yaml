@@ -3,6 +3,13 @@ kind: ServiceAccount
 metadata:
   name: ugl-submit
 ---
+# For a cloud role that reaches the bucket, which the namespace's default account should not have.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: ugl-mlflow
+---
+# Narrower than KFP's own account for steps. See `service_account` in docs/kubeflow.md.
 apiVersion: v1
 kind: ServiceAccount
 metadata:

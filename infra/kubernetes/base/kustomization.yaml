@@ -1,4 +1,4 @@
-# An overlay adds the namespace, the image, the ConfigMap ugl-experiment and UGL_STORAGE.
+# An overlay adds the namespace, the image, the ConfigMap ugl-experiment and the bucket.
 # The Secret ugl-secrets is made outside Git: see docs/gitops.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
@@ -7,6 +7,8 @@ resources:
   - redis.yaml
   - mlflow.yaml
   - feast.yaml
+  - serve.yaml
+  - admin.yaml
   - network.yaml
   - accounts.yaml
   - submit.yaml
@@ -19,7 +21,7 @@ configMapGenerator:
   - name: ugl-settings
     # Compiled pipelines refer to it by name.
     options: {disableNameSuffixHash: true}
-    files: [feature_store.yaml]
+    files: [feature_store.yaml, reader_store.yaml]
     literals:
       - MLFLOW_TRACKING_URI=http://ugl-mlflow:5000
       - FEAST_FS_YAML_FILE_PATH=/etc/ugl/feature_store.yaml

@@ -1,4 +1,4 @@
-# Each service admits only its own clients. MLflow and Feast have no login, so these policies are their guard.
+# Each service admits only its own clients. MLflow, Feast and `ugl serve` have no login, so these policies are their guard.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -25,7 +25,7 @@ spec:
       from:
         - podSelector:
             matchExpressions:
-              - {key: app.kubernetes.io/name, operator: In, values: [ugl-step, ugl-feast]}
+              - {key: app.kubernetes.io/name, operator: In, values: [ugl-step, ugl-feast, ugl-serve]}
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -39,7 +39,10 @@ spec:
       from:
         - podSelector:
             matchExpressions:
-              - {key: app.kubernetes.io/name, operator: In, values: [ugl-step]}
+              - {key: app.kubernetes.io/name, operator: In, values: [ugl-step, ugl-serve]}
+        # For an Ingress controller. Whoever reaches MLflow can change the champions.
+        - namespaceSelector:
+            matchLabels: {ugl-mlflow: allowed}
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -51,6 +54,18 @@ spec:
   ingress:
     - ports: [{port: 6566}]
       from:
-        # The server also takes writes (/push, /materialize): label only namespaces that you trust.
+        - namespaceSelector:
+            matchLabels: {ugl-features: allowed}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: ugl-serve
+spec:
+  podSelector:
+    matchLabels: {app.kubernetes.io/name: ugl-serve}
+  ingress:
+    - ports: [{port: 8080}]
+      from:
         - namespaceSelector:
             matchLabels: {ugl-features: allowed}

@@ -23,21 +23,38 @@ spec:
       containers:
         - name: main
           image: redis:7.4
-          # Past maxmemory, a publish fails and the version being served stays whole.
-          args: [redis-server, --appendonly, "yes", --maxmemory, 3gb, --requirepass, $(REDISCLI_AUTH)]
+          args:
+            - redis-server
+            - --appendonly
+            - "yes"
+            # Enough for about a million users. Past it, a publish fails and the version being served stays whole.
+            - --maxmemory
+            - 12gb
+            - --requirepass
+            - $(REDISCLI_AUTH)
+            - --user
+            - ugl_reader
+            - "on"
+            - ">$(READER_PASSWORD)"
+            - ~*
+            - +@read
+            - +@connection
+            - -@dangerous
           env:
             - name: REDISCLI_AUTH
               valueFrom: {secretKeyRef: {name: ugl-secrets, key: REDIS_PASSWORD}}
+            - name: READER_PASSWORD
+              valueFrom: {secretKeyRef: {name: ugl-secrets, key: READER_PASSWORD}}
           ports: [{containerPort: 6379}]
           readinessProbe: {exec: {command: [sh, -c, redis-cli ping | grep -q PONG]}, timeoutSeconds: 5}
           livenessProbe: {tcpSocket: {port: 6379}}
           resources:
             requests: {cpu: 100m, memory: 1Gi}
-            limits: {memory: 4Gi}
+            limits: {memory: 16Gi}
           volumeMounts:
             - {name: data, mountPath: /data}
   volumeClaimTemplates:
     - metadata: {name: data}
       spec:
         accessModes: [ReadWriteOnce]
-        resources: {requests: {storage: 10Gi}}
+        resources: {requests: {storage: 32Gi}}

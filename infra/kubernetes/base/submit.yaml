@@ -1,4 +1,4 @@
-# Runs on every sync, and starts a run only for a config, image and retrain counter that have none yet.
+# Starts a run only for a config, image and retrain counter that have none yet.
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -8,10 +8,10 @@ metadata:
     argocd.argoproj.io/hook-delete-policy: BeforeHookCreation
     kustomize.toolkit.fluxcd.io/force: enabled
 spec:
-  backoffLimit: 8
+  backoffLimit: 12
   template:
     metadata:
-      # It has a step's access to MLflow.
+      # It has a step's access to the services.
       labels: {app.kubernetes.io/name: ugl-step}
     spec:
       serviceAccountName: ugl-submit
@@ -24,15 +24,20 @@ spec:
             - -ec
             # Flux starts the Job beside the services, and the one run must not begin before they are up.
             - |
-              python -c 'from urllib.request import urlopen; urlopen("http://ugl-mlflow:5000/health", timeout=10)'
+              python -c 'from ugl.steps.preflight import preflight; preflight()'
               exec ugl submit --config=/experiment/config.yaml --deployment=/experiment/deployment.yaml --image="$IMAGE"
+          envFrom:
+            - configMapRef: {name: ugl-settings}
+            - secretRef: {name: ugl-secrets}
           env:
             - {name: IMAGE, value: ugl}
             - {name: KF_PIPELINES_ENDPOINT, value: "http://ml-pipeline.kubeflow:8888"}
           resources:
             requests: {cpu: 100m, memory: 256Mi}
-            limits: {memory: 1Gi}
+            limits: {memory: 2Gi}
           volumeMounts:
             - {name: experiment, mountPath: /experiment}
+            - {name: settings, mountPath: /etc/ugl}
       volumes:
+        - {name: settings, configMap: {name: ugl-settings}}
         - {name: experiment, configMap: {name: ugl-experiment}}

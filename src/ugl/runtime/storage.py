@@ -8,6 +8,9 @@ from uuid import uuid4
 
 from pyarrow import fs
 
+# S3 copies no more than this in one request.
+LARGEST_S3_COPY = 5 * 10**9
+
 
 def locate(location: str) -> tuple[fs.FileSystem, str]:
     if "://" in location:
@@ -31,12 +34,24 @@ def atomic_write(target: str | Path, files: fs.FileSystem | None = None, draft: 
         yield draft
         if is_local:
             _flush(draft)
-        files.move(draft, f"{folder}/{name}")
+        _move(files, draft, f"{folder}/{name}")
     except BaseException:
         with suppress(OSError):
             remove = files.delete_file if files.get_file_info(draft).is_file else files.delete_dir
             remove(draft)
         raise
+
+
+def _move(files: fs.FileSystem, source: str, target: str) -> None:
+    if files.type_name != "s3" or (files.get_file_info(source).size or 0) <= LARGEST_S3_COPY:
+        files.move(source, target)
+        return
+    import boto3
+
+    bucket, key = source.split("/", 1)
+    # In parts, which appear as one object or not at all.
+    boto3.client("s3").copy({"Bucket": bucket, "Key": key}, *target.split("/", 1))
+    files.delete_file(source)
 
 
 def _flush(path: str) -> None:

@@ -13,6 +13,7 @@ spec:
       metadata: &metadata
         labels: {sidecar.istio.io/inject: "false"}
       spec:
+        serviceAccountName: ugl-ray
         automountServiceAccountToken: false
         enableServiceLinks: false
         securityContext: &pod-security
@@ -39,6 +40,8 @@ spec:
                 valueFrom: {secretKeyRef: {name: ugl-secrets, key: AWS_ACCESS_KEY_ID, optional: true}}
               - name: AWS_SECRET_ACCESS_KEY
                 valueFrom: {secretKeyRef: {name: ugl-secrets, key: AWS_SECRET_ACCESS_KEY, optional: true}}
+              - name: AWS_SESSION_TOKEN
+                valueFrom: {secretKeyRef: {name: ugl-secrets, key: AWS_SESSION_TOKEN, optional: true}}
             resources:
               requests: {cpu: "2", memory: 12Gi}
               limits: {cpu: "2", memory: 12Gi}
@@ -61,6 +64,7 @@ spec:
       template:
         metadata: *metadata
         spec:
+          serviceAccountName: ugl-ray
           automountServiceAccountToken: false
           enableServiceLinks: false
           securityContext: *pod-security

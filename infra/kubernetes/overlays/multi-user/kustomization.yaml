@@ -6,6 +6,8 @@ resources:
   - submit-role.yaml
 patches:
   - path: submit-token.yaml
+components:
+  - ../../components/restart
 images:
   - name: ugl
     newTag: 0.2.0
@@ -16,4 +18,6 @@ configMapGenerator:
     behavior: merge
     literals:
       - UGL_STORAGE=s3://my-bucket/ugl
+      - UGL_PIPELINE_ROOT=s3://my-bucket/ugl/runs
+      - AWS_DEFAULT_REGION=us-east-1
       - AWS_REGION=us-east-1

@@ -1,4 +1,5 @@
-service_account: ugl-runner
+# From KFP 2.18 on, this also retries a step that fails or runs out of memory.
+# retry_policy: Always
 schedules:
   refresh: 0 3 * * *
   retrain: 0 5 * * 1

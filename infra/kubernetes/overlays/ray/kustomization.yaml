@@ -5,6 +5,7 @@ resources:
   - ../../base
 components:
   - ../../components/ray
+  - ../../components/restart
 images:
   - name: ugl
     newTag: 0.2.0
@@ -15,5 +16,7 @@ configMapGenerator:
     behavior: merge
     literals:
       - UGL_STORAGE=s3://my-bucket/ugl
+      - UGL_PIPELINE_ROOT=s3://my-bucket/ugl/runs
       - UGL_RAY_STORAGE=s3://my-bucket/ray
+      - AWS_DEFAULT_REGION=us-east-1
       - AWS_REGION=us-east-1

@@ -3,6 +3,8 @@ kind: Kustomization
 namespace: kubeflow
 resources:
   - ../../base
+components:
+  - ../../components/restart
 images:
   - name: ugl
     newTag: 0.2.0
@@ -13,4 +15,6 @@ configMapGenerator:
     behavior: merge
     literals:
       - UGL_STORAGE=s3://my-bucket/ugl
+      - UGL_PIPELINE_ROOT=s3://my-bucket/ugl/runs
+      - AWS_DEFAULT_REGION=us-east-1
       - AWS_REGION=us-east-1
