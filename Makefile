@@ -5,10 +5,10 @@ BIN := $(VENV)/bin
 COMPILED := infra/compiled
 
 .DEFAULT_GOAL := help
-.PHONY: help run test quick bench lint format compile lock image test-image test-crds
+.PHONY: help run test quick bench lint format compile lock image test-image test-crds test-cluster
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 # A variable counts only from the command line: a shell may well have its own CONFIG or USERS.
 option = $(if $(and $(filter command,$(origin $(1))),$($(1))),$(2) '$(subst ','\'',$(value $(1)))')
@@ -21,7 +21,7 @@ test: $(VENV)/.installed-dev ## Set up and run the tests; any that needs a missi
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=loadfile $(TESTS)
 
 quick: $(VENV)/.installed-dev ## Run the tests that need no service and no whole run
-	$(MAKE) test TESTS="-m 'not slow and not image and not crds'"
+	$(MAKE) test TESTS="-m 'not slow and not image and not crds and not cluster'"
 
 bench: $(VENV)/.installed ## Time ugl beside its peers [BENCH='--only tokens --sizes small']
 	$(BIN)/python benchmarks/speed.py $(BENCH)
@@ -58,6 +58,9 @@ test-image: image $(VENV)/.installed-dev ## Run the DAG in the image, against S3
 
 test-crds: $(VENV)/.installed-dev ## Check the Argo CD, Flux, KubeRay and Kubeflow resources against the CRDs in the folder CRDS=
 	UGL_TEST_CRDS='$(CRDS)' $(BIN)/pytest -m crds
+
+test-cluster: $(VENV)/.installed-dev ## Train, look up, score, roll back and erase on the kubeconfig's cluster [NAMESPACE=]
+	UGL_TEST_NAMESPACE='$(NAMESPACE)' $(BIN)/pytest -m cluster tests/infra/test_cluster.py
 
 $(VENV)/.installed: pyproject.toml requirements.lock
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("ugl needs Python 3.11 or newer: make PYTHON=python3.11")'

@@ -5,6 +5,7 @@ from typing import Annotated, ClassVar, Literal
 
 from kfp import kubernetes
 from kfp.dsl import PipelineTask
+from kfp.dsl.structures import ResourceSpec
 from pydantic import Field, NonNegativeInt
 
 from ugl.components.definition import DEFAULT_IMAGE
@@ -40,10 +41,14 @@ class Resources(Settings):
     tolerations: tuple[Toleration, ...] = ()
 
     def reserve(self, task: PipelineTask) -> None:
-        task.set_cpu_request(self.cpu)
-        task.set_memory_request(self.memory_request or self.memory).set_memory_limit(self.memory)
-        if self.gpus:
-            task.set_accelerator_type(self.gpu_resource).set_accelerator_limit(self.gpus)
+        # Not through the task's setters: each walks the whole stack, which would take seconds for a DAG.
+        task.container_spec.resources = ResourceSpec(
+            cpu_request=self.cpu,
+            memory_request=self.memory_request or self.memory,
+            memory_limit=self.memory,
+            accelerator_type=self.gpu_resource if self.gpus else None,
+            accelerator_count=str(self.gpus) if self.gpus else None,
+        )
         if self.scratch:
             kubernetes.add_ephemeral_volume(
                 task, "scratch", "/tmp", ["ReadWriteOnce"], self.scratch, self.storage_class
@@ -111,7 +116,7 @@ class Deployment(Settings):
     """Raise it to make `ugl submit` train again with the same config and image."""
 
     def place(self, title: str, task: PipelineTask, trains: bool = False, retried: bool = True) -> PipelineTask:
-        task.set_display_name(title).set_container_image(self.image)
+        task.set_display_name(title).container_spec.image = self.image
         # KFP's cache knows neither the files' contents nor the champion.
         task.set_caching_options(False)
         (self.training_resources if trains else self.resources).reserve(task)
