@@ -17,6 +17,7 @@ import pytest
 import services
 import torch
 from consumer import feast_only_python, read_over_http, sdk_reader
+from planted import Stages, smoke
 from published import before_call, exit_code, in_another_process
 
 import ugl
@@ -42,6 +43,7 @@ from ugl.schema.models import ENCODER, Model
 from ugl.schema.profile import PROFILE_FIELDS
 from ugl.schema.serving import Publication, Refresh
 from ugl.schema.tables import EVENTS
+from ugl.scoring.state import STATE
 from ugl.steps.features import features
 from ugl.steps.ingest import ingest
 from ugl.steps.publish import publish
@@ -69,6 +71,8 @@ class Studio:
         self.events, self.as_of = self.data.read_events().cast(EVENTS), self.data.manifest.as_of
         self.profiles = profile_table(self.events, self.as_of, CONFIG.lifecycle)
         self.users = self.profiles["user_id"].to_pylist()
+        trees = smoke(candidates=["ugl"], scorer={"members": ["trees"]})
+        self.scorer = Stages(folder / "fit", trees, self.events, pq.read_table(folder / "labels.parquet")).bundle
 
     def encoder(self, seed):
         if not (folder := self.folder / f"models{seed}" / "encoder").exists():
@@ -85,10 +89,13 @@ class Studio:
         return encoder.embed(events or self.events, as_of or self.as_of)["embedding"].to_pylist()
 
     def register(self, seed, promote=True):
-        registry, bundle, out = Registry(), self.encoder(seed), self.folder / f"registration{seed}"
+        registry, out = Registry(), self.folder / f"registration{seed}"
         run = RunLog(registry.store, key=f"seed{seed}", name=f"seed{seed}")
         entries = {}
-        for model in (ENCODER, SCORER):
+        registry.store.client.log_artifacts(
+            run.run_id, str(self.scorer.with_name(STATE)), f"{model_files(SCORER)}/{STATE}"
+        )
+        for model, bundle in {ENCODER: self.encoder(seed), SCORER: self.scorer}.items():
             registry.store.client.log_artifacts(run.run_id, str(bundle), f"{model_files(model)}/{model.kind}")
             version = registry.add(model, run.parent, digest(bundle))
             outcome = "win" if promote else "no_gain"

@@ -88,14 +88,18 @@ def test_one_run_gives_each_task_its_own_scorer_report_and_champion(two_tasks, m
 
 
 def test_a_task_is_added_on_the_champion_without_pretraining_and_outlives_it(two_tasks, first, tmp_path, capfd):
-    vectors = ugl.lookup(ROWS["user_id"])
+    def profiles(version=None):
+        return [answer | {"scores": None} for answer in ugl.lookup(ROWS["user_id"], version)]
+
+    vectors = profiles()
     (tmp_path / "config.json").write_text(SOON.model_dump_json(exclude_unset=True))
     files = [f"--events={first[0]}/events.parquet", f"--config={tmp_path}/config.json"]
     added = command("run", *files, "--task=soon", "--encoder=champion", "--json")
     assert added.code == 0 and "Pretrain" not in capfd.readouterr().err
     assert json.loads(added.out)["encoder"] == {"version": 1, "promoted": False, "evaluation": None}
     assert champions() == (1, 1, {"churn": (1, 1), "clicks": (1, 1), "soon": (1, 1)})
-    assert len(Registry().versions()) == 1 and ugl.lookup(ROWS["user_id"]) == vectors
+    assert len(Registry().versions()) == 1 and profiles() == vectors
+    assert ugl.lookup(ROWS["user_id"])[0]["scores"].keys() == {"churn", "soon"}
     before = {task: scores(task) for task in ("clicks", "churn", "soon")}
 
     # A second encoder, of another width, comes with a new scorer for one task.
@@ -105,7 +109,7 @@ def test_a_task_is_added_on_the_champion_without_pretraining_and_outlives_it(two
     ugl.clean(keep=0)
     assert champions() == (2, 2, {"churn": (2, 2), "clicks": (1, 1), "soon": (1, 1)})
     assert [scores(task) == before[task] for task in before] == [True, False, True]
-    assert ugl.lookup(ROWS["user_id"], version=1) == vectors
+    assert profiles(version=1) == vectors
 
     promoted_at = ugl.status().tasks["churn"].since
     assert command("rollback", "--task=").refused("no task ''")

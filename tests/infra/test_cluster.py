@@ -125,7 +125,9 @@ def ask(image):
 
         def post(service, port, path, body):
             url = f"http://{service}.{NAMESPACE}:{port}{path}"
-            return json.loads(kubectl("exec", "caller", "--", "python", "-c", POST, url, json.dumps(body), namespace=team))
+            return json.loads(
+                kubectl("exec", "caller", "--", "python", "-c", POST, url, json.dumps(body), namespace=team)
+            )
 
         yield post
     finally:

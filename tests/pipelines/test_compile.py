@@ -139,7 +139,7 @@ def test_a_version_resource_is_named_for_its_content(compiled):
 def test_each_component_compiles_alone(name, tmp_path):
     assert main(["compile", "--component", name, "--image", "ugl:2", "--out", str(tmp_path / "step.yaml")]) == 0
     loaded = load_component_from_file(str(tmp_path / "step.yaml"))
-    assert (loaded.name, loaded.component_spec.implementation.container.image) == (name, "ugl:2")
+    assert (loaded.name, loaded.component_spec.implementation.container.image) == (name.replace("_", "-"), "ugl:2")
 
 
 def test_credentials_are_never_compiled_in(tmp_path, capsys):

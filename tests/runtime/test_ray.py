@@ -21,6 +21,7 @@ import ugl
 from ugl.data.examples.simulate import simulate
 from ugl.data.reading.events import log_reading
 from ugl.data.shards import partition
+from ugl.data.tables import open_log
 from ugl.encoding.user_encoder import UserEncoder
 from ugl.lifecycle.profile import profile_table
 from ugl.scoring.members import Fitted
@@ -106,10 +107,13 @@ def test_a_history_summary_trains_on_the_cluster_as_it_does_here(on_ray):
 
 def test_bad_input_found_on_a_worker_is_reported_as_bad_input(on_ray):
     on_ray()
-    log = pa.concat_tables([LOG.events[:3000]] * 3).append_column("event_id", pa.repeat("same", 9000))
-    log = log.set_column(3, "ts", LOG.events["ts"][:9000])
-    with pytest.raises(ugl.InputError, match=r"^event_id repeats at different times"):
-        ugl.tokens(log)
+    parent = os.getpid()
+
+    def refuse(shard):
+        raise ugl.InputError(f"Refused {'here' if os.getpid() == parent else 'on a worker'}.")
+
+    with open_log(LOG.events, smoke().input) as log, pytest.raises(ugl.InputError, match=r"^Refused on a worker.$"):
+        list(log.map(refuse))
 
 
 def test_more_trainers_than_cores_are_refused_before_any_work(on_ray, monkeypatch, home):

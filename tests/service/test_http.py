@@ -7,6 +7,7 @@ import threading
 import time
 from contextlib import ExitStack
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
@@ -27,7 +28,7 @@ PREDICT = "/v1/models/default:predict"
 
 def train(folder, seed, **options):
     labels = impressions(LOG, 2000, seed)
-    labels = labels.assign(slot=(labels.label ^ (labels.index % 4 == 0)).map({0: "side", 1: "top"}))
+    labels = labels.assign(slot=np.where(labels.label != (labels.index % 4 == 0), "top", "side"))
     config = smoke(candidates=["history-summary"], scorer={"members": ["trees"]}, seed=seed)
     Stages(
         folder,

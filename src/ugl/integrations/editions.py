@@ -54,7 +54,7 @@ class SqliteValues:
             identity = self.path.stat().st_ino
         except FileNotFoundError:
             return [None] * len(keys)
-        with _failures(sqlite3.Error):
+        with _failures("SQLite", sqlite3.Error):
             if getattr(self._threads, "identity", None) != identity:
                 self._threads.database = sqlite3.connect(self.path, timeout=2)
                 self._threads.identity = identity
@@ -86,7 +86,7 @@ class SqliteValues:
     @contextmanager
     def _writing(self) -> Iterator[sqlite3.Connection]:
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        with _failures(sqlite3.Error), closing(sqlite3.connect(self.path, timeout=60)) as database:
+        with _failures("SQLite", sqlite3.Error), closing(sqlite3.connect(self.path, timeout=60)) as database:
             database.execute("PRAGMA journal_mode = WAL")  # Readers then never wait for a writer.
             database.execute("PRAGMA synchronous = NORMAL")
             database.execute("CREATE TABLE IF NOT EXISTS entries (edition, key, value, PRIMARY KEY (edition, key))")
@@ -130,7 +130,7 @@ class RedisValues:
 
     @contextmanager
     def _commands(self) -> Iterator[Any]:
-        with _failures(self.error), self.client.pipeline(transaction=False) as commands:
+        with _failures("Redis", self.error), self.client.pipeline(transaction=False) as commands:
             yield commands
 
 
@@ -192,8 +192,9 @@ def _batches(values: Iterable[Any]) -> Iterator[list[Any]]:
 
 
 @contextmanager
-def _failures(kind: type[Exception]) -> Iterator[None]:
+def _failures(store: str, kind: type[Exception]) -> Iterator[None]:
     try:
         yield
     except (kind, OSError) as error:
-        raise StoreDownError(f"The store of the users' events cannot be used: {redact(str(error))[:200]}") from None
+        cause = redact(str(error))[:200]
+        raise StoreDownError(f"The store of the users' events ({store}) cannot be used: {cause}") from None

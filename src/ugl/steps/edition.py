@@ -50,6 +50,7 @@ class Candidate:
     """A version that the edition can serve."""
 
     key: str
+    is_scorer: bool
     bundle: Path
     info: BundleInfo
     properties: list[Property]
@@ -71,7 +72,7 @@ def publish_edition(champions: Champions, log: ShardedLog, as_of: datetime) -> N
 
     stored = log.adjusted(kept)
     candidates = list(_candidates(champions.registry, log, as_of))
-    scorers = [each for each in candidates if each.info.task]
+    scorers = [each for each in candidates if each.is_scorer]
     tables = {each.key: _user_table(each) for each in scorers}
     table_names = {key: digest(_parquet(table).hex())[:6] for key, table in tables.items() if table is not None}
     edition = Edition(
@@ -87,7 +88,7 @@ def publish_edition(champions: Champions, log: ShardedLog, as_of: datetime) -> N
 
     def blobs() -> Iterator[tuple[str, bytes]]:
         yield from _activity(scorers, log, kept)
-        yield from _catalogues([each for each in candidates if not each.info.task], log, edition)
+        yield from _catalogues([each for each in candidates if not each.is_scorer], log, edition)
         yield MANIFEST, edition.model_dump_json().encode()
 
     champions.check_lock()
@@ -112,7 +113,8 @@ def _candidates(registry: Registry, log: ShardedLog, as_of: datetime) -> Iterato
                     logger.warning("`ugl serve` cannot answer with %s from this log. %s", model.name, error)
                 continue
             if as_of >= info.cutoff:
-                yield Candidate(model_key(model, versions[number]), bundle, info, [*own, *vocabulary.properties])
+                key = model_key(model, versions[number])
+                yield Candidate(key, model != ENCODER, bundle, info, [*own, *vocabulary.properties])
 
 
 def _user_table(scorer: Candidate) -> pa.Table | None:

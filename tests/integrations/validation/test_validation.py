@@ -190,10 +190,6 @@ def test_real_logs_pass_until_ten_days_are_cut_out():
     assert folders
     for folder in folders:
         events, labels = pd.read_parquet(folder / "events.parquet"), folder / "labels.parquet"
-        if not pd.read_parquet(labels)["label"].isin([0, 1]).all():
-            with pytest.raises(ugl.InputError, match="label is not 0/1"):
-                ugl.validate(events, labels)
-            labels = None
         assert ugl.validate(events, labels).passed
         days_after_middle = (events["ts"] - events["ts"].median().normalize()).dt.days
         with pytest.raises(ugl.InputError, match=r"Missing days|Sudden drops"):
