@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(file < .python-version)
 VENV ?= .venv
 IMAGE ?= ugl:0.2.0
 BIN := $(VENV)/bin
@@ -43,11 +43,10 @@ compile: $(VENV)/.installed ## Rewrite the pipelines in infra/compiled
 	$(BIN)/ugl compile --out $(COMPILED)/training.yaml
 	$(BIN)/ugl compile --out $(COMPILED)/refresh.yaml --pipeline refresh
 
-lock: ## Move requirements.lock to the newest releases that pyproject.toml allows, but for torch
+lock: ## Move requirements.lock to the newest releases that pyproject.toml allows
 	$(PYTHON) -m venv --clear build/lock
-	sh infra/install-torch.sh build/lock/bin/python cpu
 	build/lock/bin/pip install --quiet '.[dev,ray,services]'
-	build/lock/bin/pip freeze --exclude ugl | sed 's/+cpu$$//' > requirements.lock
+	build/lock/bin/pip freeze --exclude ugl | sed -E 's/\+cpu$$//; /^(cuda-|nvidia-|triton=)/d' > requirements.lock
 
 image: ## Build the container image [IMAGE= TORCH=cuda BASE= BUILD_OPTIONS=]
 	docker build --file infra/Dockerfile --tag $(IMAGE) $(BUILD_OPTIONS) \
@@ -63,7 +62,8 @@ test-cluster: $(VENV)/.installed-dev ## Train, look up, score, roll back and era
 	UGL_TEST_NAMESPACE='$(NAMESPACE)' $(BIN)/pytest -m cluster tests/infra/test_cluster.py
 
 $(VENV)/.installed: pyproject.toml requirements.lock
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("ugl needs Python 3.11 or newer: make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info[:2] != (3, 14))' || \
+		{ echo 'ugl needs Python 3.14. Install it, or name it: make PYTHON=/path/to/python' >&2; exit 1; }
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
 	sh infra/install-torch.sh $(BIN)/python $(TORCH)
 	$(BIN)/pip install --quiet --constraint requirements.lock --editable .

@@ -1,6 +1,6 @@
 # One image for every pipeline step, `ugl submit`, MLflow, the Feast server and Ray's nodes.
 # Build it with `make image`.
-ARG BASE=python:3.11-slim-bookworm
+ARG BASE=python:3.14-slim
 
 # Read apart, so that no other change to pyproject.toml installs the dependencies again.
 FROM ${BASE} AS requirements

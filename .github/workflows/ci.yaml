@@ -18,7 +18,7 @@ jobs:
           fetch-depth: 0  # a test runs the released code
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
           cache: pip
           cache-dependency-path: requirements.lock
       - uses: mamba-org/setup-micromamba@v2
