@@ -66,11 +66,11 @@ $(VENV)/.installed: pyproject.toml requirements.lock
 		{ echo 'ugl needs Python 3.14. Install it, or name it: make PYTHON=/path/to/python' >&2; exit 1; }
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
 	sh infra/install-torch.sh $(BIN)/python $(TORCH)
-	$(BIN)/pip install --quiet --constraint requirements.lock --editable .
+	$(BIN)/pip install --quiet --no-compile --constraint requirements.lock --editable .
 	@# Or a clone named ugl would hide the package from a script that lies beside it.
 	@echo "$$PWD/src" > "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/ugl-src.pth"
 	@touch $@
 
 $(VENV)/.installed-dev: $(VENV)/.installed
-	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[dev,ray,services]'
+	$(BIN)/pip install --quiet --no-compile --constraint requirements.lock --editable '.[dev,ray,services]'
 	@touch $@

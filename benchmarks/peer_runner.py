@@ -12,7 +12,6 @@ import json
 import os
 import subprocess
 import sys
-import venv
 from functools import partial
 from pathlib import Path
 from typing import Literal, get_args
@@ -23,6 +22,8 @@ Peer = Literal["trees", "coles", "din", "recommenders"]
 ROOT = Path(__file__).resolve().parents[1]
 PEERS = ROOT / "benchmarks" / "peers"
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS")
+# RecTools needs NumPy 1, which has no build for a newer Python.
+PYTHONS = {"recommenders": "python3.12"}
 # pytorch-lifestream imports Transformers.
 OFFLINE = {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
 
@@ -52,7 +53,7 @@ def interpreter(name: str) -> Path:
     with FileLock(folder.with_suffix(".lock")):
         if not stamp.exists() or stamp.read_text() != digest:
             print(f"Installing the peer `{name}` in {folder}", file=sys.stderr)
-            venv.create(folder, clear=True, symlinks=True, with_pip=True)
+            subprocess.run([PYTHONS.get(name, sys.executable), "-m", "venv", "--clear", folder], check=True)
             _install(name, python)
             stamp.write_text(digest)
     return python

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +17,6 @@ from ugl.schema.time import DAY, micros
 AS_OF = datetime(2026, 5, 1, tzinfo=UTC)  # where a simulated log ends
 ITEMS = 5000
 CATEGORIES = 100
-Size = TypeVar("Size")
 
 
 class Line(NamedTuple):
@@ -52,7 +51,7 @@ class Bench:
     threads: int
     churn_tasks: list[Path]
 
-    def each(self, **by_size: Size) -> Iterator[Size]:
+    def each[Size](self, **by_size: Size) -> Iterator[Size]:
         return (by_size[size] for size in self.sizes)
 
     def simulated(self, users: int) -> Path:

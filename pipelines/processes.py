@@ -78,7 +78,7 @@ class Subprocesses:
                 try:
                     requests.send((task, output.name))
                     status = requests.recv()
-                except (EOFError, ConnectionError):
+                except EOFError, ConnectionError:
                     status = worker.wait()
                 _check(status, output.read())
 

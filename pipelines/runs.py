@@ -131,7 +131,7 @@ def _runs_lock(mode: int) -> Iterator[None]:
 def _source_files(module: str) -> list[Path]:
     try:
         spec = importlib.util.find_spec(module)
-    except (ImportError, ValueError):
+    except ImportError, ValueError:
         spec = None
     if spec is None or spec.origin is None:
         raise InputError(f"An objective is in {module!r}, which stages cannot import. Put it in a file on PYTHONPATH.")

@@ -40,7 +40,7 @@ class Past:
     def recent(self, *days: float) -> list[np.ndarray]:
         return [self.stop - self.timeline.place(self.key, self.now - round(span * DAY)) for span in days]
 
-    def share_of(self, whole: "Past") -> np.ndarray:
+    def share_of(self, whole: Past) -> np.ndarray:
         return self.count / whole.count.clip(1)
 
     def summary(self, *days: float) -> list[np.ndarray]:

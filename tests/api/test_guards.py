@@ -239,4 +239,4 @@ def test_refreshes_in_quick_succession_do_not_grow_the_online_store(nine_weeks, 
     for day in range(64, 68):
         ugl.refresh(until(day))
     views = FeatureStore(str(home / "feast")).list_feature_views()
-    assert sorted(view.name.partition("_")[0] for view in views) == ["profile", "profile", "scores", "scores"]
+    assert sorted(view.name.partition("_")[0] for view in views) == ["profile", "profile", "score", "score"]

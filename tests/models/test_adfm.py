@@ -135,7 +135,7 @@ def test_attention_equals_a_loop_over_candidates():
     value, own = torch.randint(-1, 4, (offsets[-1],)), torch.randint(-1, 4, (21,))
     expected = []
     for candidate, wanted, part in zip(
-        candidates, own, map(slice, offsets[sequence], offsets[sequence + 1]), strict=True
+        candidates, own, map(slice, offsets[sequence], offsets[sequence + 1], strict=True), strict=True
     ):
         same = ((value[part] == wanted) & (wanted >= 0)).float()[:, None]
         products = (attention.key(vectors[part]) * attention.query(candidate)).view(-1, 2, 8).sum(2)

@@ -62,6 +62,8 @@ def released(tmp_path_factory):
         source.extractall(folder / "source", filter="data")
     for name in ("components", "feature_repo", "pipelines"):
         (folder / "source" / name).rename(folder / "source/src/ugl" / name)
+    # That release froze the collector at exit, on which DuckDB aborts under Python 3.14.
+    (folder / "source/src/sitecustomize.py").write_text("import gc; gc.freeze = lambda: None")
     emails = [f"{user}@example.test" for user in LOG.users["user_id"].to_pylist()]
     replace(LOG, users=LOG.users.append_column("email", [emails])).write(folder)
     ROWS.to_pandas().to_parquet(folder / "rows.parquet")

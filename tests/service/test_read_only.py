@@ -59,7 +59,7 @@ def test_both_servers_answer_and_no_write_gets_through(home, tmp_path, monkeypat
             (view,) = store.get_feature_service("user_profile").feature_view_projections
             row = {name: [before[name]] for name in (field.name for field in view.features)}
             row |= {"user_id": [user], "events_total": [-1], "event_timestamp": ["2100-01-01T00:00:00Z"]}
-            row |= {"as_of": row["event_timestamp"]}
+            row |= {"as_of": [int(before["as_of"].timestamp())]}
             with pytest.raises(HTTPError) as refusal:
                 post(feast, "/write-to-online-store", {"feature_view_name": view.name, "df": row})
             assert "no permissions" in refusal.value.read().decode()

@@ -1,4 +1,4 @@
-"""A stand-in for the Kubeflow Pipelines API, after the v2beta1 spec and the API server's source at 2.17.
+"""A stand-in for the Kubeflow Pipelines API, after the v2beta1 spec and the API server at 2.18.
 
 As there: experiments, pipelines and versions have unique names (409), runs and recurring runs do not; uploading a
 pipeline also makes a version of the same name; lists come in pages and omit empty fields; a multi-user server wants a

@@ -51,7 +51,7 @@ def free_port():
 def succeeds(action):
     try:
         action()
-    except (OSError, subprocess.CalledProcessError):
+    except OSError, subprocess.CalledProcessError:
         return False
     return True
 

@@ -1,5 +1,7 @@
 """Top items, look-alikes, and how good the champions still are. Each loads only what it needs."""
 
+from __future__ import annotations  # so that inspect.signature works without the imports for type checking
+
 from datetime import datetime
 from typing import TYPE_CHECKING
 
@@ -19,7 +21,7 @@ MAX_TOP = 1_000
 
 
 def recommend(
-    events: "TableSource",
+    events: TableSource,
     top: int = 10,
     new: bool = False,
     as_of: str | datetime | None = None,
@@ -76,7 +78,7 @@ def similar(users: Users, top: int = 1000) -> pa.Table:
 
 
 def evaluate(
-    events: "TableSource", labels: "TableSource | None" = None, *, task: str | None = None, config: ConfigSource = None
+    events: TableSource, labels: TableSource | None = None, *, task: str | None = None, config: ConfigSource = None
 ) -> list[Quality]:
     """The champions on outcomes since their cutoffs, also logged to MLflow. With `labels` or `task`, one task."""
     from ugl.data.reading.attributes import label_reading

@@ -1,5 +1,7 @@
 """validate, tokens, simulate and download. Each imports its own stack, so that `tokens` starts quickly."""
 
+from __future__ import annotations  # so that inspect.signature works without the imports for type checking
+
 import logging
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -81,7 +83,7 @@ def encoded_tokens(events: TableSource, as_of: str | datetime | None, config: Co
             yield from token_parts(shard, moment, settings.lifecycle)
 
 
-def simulate(out: str | Path | None = None, **size: int) -> "Simulation":
+def simulate(out: str | Path | None = None, **size: int) -> Simulation:
     """A seeded multi-game log with ad impressions, written to the folder `out` if given. Takes users, days and seed."""
     from ugl.data.examples import simulate as simulator
 

@@ -1,5 +1,7 @@
 """Running, compiling and submitting the DAGs. KFP is imported only once the input has passed its quick checks."""
 
+from __future__ import annotations  # so that inspect.signature works without the imports for type checking
+
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -23,10 +25,10 @@ Runner = Literal["subprocess", "docker"]
 
 
 def run(
-    events: "TableSource | None" = None,
-    labels: "TableSource | None" = None,
-    items: "TableSource | None" = None,
-    users: "TableSource | None" = None,
+    events: TableSource | None = None,
+    labels: TableSource | None = None,
+    items: TableSource | None = None,
+    users: TableSource | None = None,
     config: ConfigSource = None,
     runner: Runner = "subprocess",
     image: str | None = None,
@@ -102,7 +104,7 @@ def _result(evaluations: list[Path], registration: Registration, publication: Pu
 
 
 def refresh(
-    events: "TableSource | None" = None,
+    events: TableSource | None = None,
     as_of: str | datetime | None = None,
     config: ConfigSource = None,
     runner: Runner = "subprocess",
@@ -126,7 +128,7 @@ def refresh(
 def compile(
     out: str | Path,
     config: ConfigSource = None,
-    deployment: "Deployment | str | Path | None" = None,
+    deployment: Deployment | str | Path | None = None,
     image: str | None = None,
     pipeline: Literal["training", "refresh"] = "training",
     component: str | None = None,
@@ -153,13 +155,13 @@ def compile(
 
 def submit(
     config: ConfigSource = None,
-    deployment: "Deployment | str | Path | None" = None,
+    deployment: Deployment | str | Path | None = None,
     image: str | None = None,
     host: str | None = None,
     *,
     task: str | None = None,
     encoder: str | int | None = None,
-) -> "Submission":
+) -> Submission:
     """Uploads both pipelines, starts the run for these settings unless it exists, and reconciles the schedules."""
     settings = load_config(config)
 
@@ -177,7 +179,7 @@ def clean(keep: int = 3) -> tuple[int, int]:
     return runs.clean(keep)
 
 
-def _event_files(events: "TableSource | None", folder: Path) -> list[str]:
+def _event_files(events: TableSource | None, folder: Path) -> list[str]:
     tables = [] if events is None else events if isinstance(events, list | tuple) else [events]
     return [_file(table, folder / f"events-{position}.parquet") for position, table in enumerate(tables)]
 

@@ -1,5 +1,7 @@
 """Reading and steering what Feast serves. Each verb loads only what it needs, as a look-up must be quick."""
 
+from __future__ import annotations  # so that inspect.signature works without the imports for type checking
+
 from collections.abc import Iterable
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
@@ -29,8 +31,8 @@ def lookup(users: Users, version: int | None = None) -> list[dict[str, Any]]:
 
 
 def history(
-    rows: "TableSource", version: int | None = None, config: "Config | dict | str | Path | None" = None
-) -> "pa.Table":
+    rows: TableSource, version: int | None = None, config: Config | dict | str | Path | None = None
+) -> pa.Table:
     """Every (user_id, ts) row once and in order, with the values that were current at its time, or nulls."""
     from ugl.config.loading import load_config
     from ugl.data.tables import read_rows
@@ -40,7 +42,7 @@ def history(
     return join_history(read_rows(rows, load_config(config).input.over(trained_input(version))), version)
 
 
-def promote(version: int, task: str | None = None) -> "Publication":
+def promote(version: int, task: str | None = None) -> Publication:
     """Serves a version of a task's scorer; with no task, of the encoder and the scorers that came with it.
 
     Repeating it is harmless.
@@ -57,7 +59,7 @@ def promote(version: int, task: str | None = None) -> "Publication":
         return champions.publication(list(versions))
 
 
-def rollback(task: str | None = None) -> "Publication":
+def rollback(task: str | None = None) -> Publication:
     """Goes back to a task's previous scorer; with no task, undoes the latest full run's or `promote`'s changes.
 
     Each call goes one further.
@@ -69,7 +71,7 @@ def rollback(task: str | None = None) -> "Publication":
         return champions.publication(champions.roll_back(None if task is None else champions.registry.scorer(task)))
 
 
-def status() -> "Status":
+def status() -> Status:
     """The encoder and each task: their versions, what is served, since when, and how good it is."""
     from ugl.integrations.status import read_status
 
@@ -97,7 +99,7 @@ def erase(users: Users) -> dict[str, bool]:
     return {user: user in found for user in ids}
 
 
-def listed_users(table: "TableSource") -> list[str]:
+def listed_users(table: TableSource) -> list[str]:
     """The users in a table, by the column that training used."""
     from ugl.data.tables import read_user_ids
     from ugl.integrations.trained_input import trained_input

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 LISTED_VERSIONS = 8
 
 
-def run_summary(result: "RunResult") -> str:
+def run_summary(result: RunResult) -> str:
     lines = []
     for task in result.tasks.values():
         lines += ["", *_models(task, result.winner), "", *task.sentences, f"Report: {task.report}"]
@@ -21,7 +21,7 @@ def run_summary(result: "RunResult") -> str:
     return "\n".join([*lines, "", *about_the_encoder]).rstrip()
 
 
-def status_summary(status: "Status") -> str:
+def status_summary(status: Status) -> str:
     if not status.encoder.versions:
         return "No model is registered. Train one with `ugl run`, or set UGL_HOME or MLFLOW_TRACKING_URI."
     rows = [("", "champion", "since (UTC)", "AUC", "on encoder", "versions"), _standing("encoder", status.encoder)]
@@ -42,7 +42,7 @@ def status_summary(status: "Status") -> str:
     return "\n".join(lines)
 
 
-def _models(task: "TaskResult", winner: str) -> list[str]:
+def _models(task: TaskResult, winner: str) -> list[str]:
     is_amount = task.scorer.valid_gini is not None
     rows: list[tuple[str, ...]] = [(f"task {task.task}", *task.scorer.figures(is_amount), "")]
     others = sorted(task.models, key=lambda model: model.role == "ablation")
@@ -58,7 +58,7 @@ def _models(task: "TaskResult", winner: str) -> list[str]:
     return _table(rows)
 
 
-def _standing(title: str, model: "ModelStatus") -> tuple[str, ...]:
+def _standing(title: str, model: ModelStatus) -> tuple[str, ...]:
     served = model.served
     numbers = [str(version.version) for version in model.versions]
     listed = ", ".join(["...", *numbers[-LISTED_VERSIONS:]] if len(numbers) > LISTED_VERSIONS else numbers)
@@ -76,5 +76,6 @@ def _table(rows: list[tuple[str, ...]]) -> list[str]:
     """The first and last columns are text, and those between them figures."""
     first, *widths, _ = (max(map(len, column)) for column in zip(*rows, strict=True))
     return [
-        "   ".join([name.ljust(first), *map(str.rjust, cells, widths), last]).rstrip() for name, *cells, last in rows
+        "   ".join([name.ljust(first), *map(str.rjust, cells, widths, strict=True), last]).rstrip()
+        for name, *cells, last in rows
     ]

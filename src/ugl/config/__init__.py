@@ -84,7 +84,7 @@ class Config(Settings):
         reading = self.input.model_copy(update={"labels": named.labels})
         return self.model_copy(update={"task": task, "input": reading, "tasks": {}})
 
-    def on_encoder(self, trained: "Config") -> Self:
+    def on_encoder(self, trained: Config) -> Self:
         """With the settings of an encoder that was trained with another config."""
         sections = {name: getattr(trained, name) for name in (*ENCODER_SECTIONS, "candidates")}
         return self.model_copy(update=sections)

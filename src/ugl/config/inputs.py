@@ -14,7 +14,7 @@ from ugl.config.base import Settings
 def _known_zone(name: str) -> str:
     try:
         return ZoneInfo(name).key
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         raise ValueError(f"{name!r} is no time zone; use a name such as UTC or Europe/Berlin") from None
 
 
@@ -134,7 +134,7 @@ class InputConfig(FileFormat):
         layout = {"header", "delimiter", "quoting"}  # of that file alone
         return FileFormat(**self.form_of(entry).model_dump(include=FileFormat.model_fields.keys() - layout))
 
-    def over(self, trained: "InputConfig") -> Self:
+    def over(self, trained: InputConfig) -> Self:
         """With the settings of training for all that this one leaves unset."""
         given = {name: getattr(self, name) for name in self.model_fields_set}
         # What this one says of all files also beats what training said of one.

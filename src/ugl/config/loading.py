@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 import yaml
 from pydantic import BaseModel, ValidationError
@@ -14,7 +14,6 @@ from ugl.runtime.spelling import nearest, suggestion
 from ugl.schema.errors import InputError
 
 ConfigSource = Config | dict[str, Any] | str | Path | None
-Model = TypeVar("Model", bound=BaseModel)
 MAX_BYTES = 256 * 1024
 MAX_VALUES = 50_000
 
@@ -34,7 +33,7 @@ def load_config(source: ConfigSource = None) -> Config:
     return validated(Config, _merged(PRESETS[preset], settings))
 
 
-def validated(model: type[Model], settings: dict[str, Any]) -> Model:
+def validated[Model: BaseModel](model: type[Model], settings: dict[str, Any]) -> Model:
     try:
         return model.model_validate(settings)
     except ValidationError as error:

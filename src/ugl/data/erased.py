@@ -28,7 +28,12 @@ def without_erased(table: pa.Table, erased: Collection[bytes]) -> pa.Table:
     users = table["user_id"].cast(pa.string())
     names = users.unique().drop_null()
     is_erased = np.array([each in erased for each in id_hashes(names.to_pylist())], bool)
-    return table.filter(~np.asarray(pc.is_in(users, names.filter(is_erased))))
+    kept = table.filter(~np.asarray(pc.is_in(users, names.filter(is_erased))))
+    if not pa.types.is_dictionary((column := kept["user_id"]).type):
+        return kept
+    # A dictionary would go on naming them, and be written with the rows.
+    renamed = column.cast(pa.string()).combine_chunks().dictionary_encode().cast(column.type)
+    return kept.set_column(kept.column_names.index("user_id"), "user_id", renamed)
 
 
 def without_traces(bad_rows: pa.Table, erased: Collection[bytes]) -> pa.Table:

@@ -85,15 +85,15 @@ class Rows:
     def __len__(self) -> int:
         return len(self.user)
 
-    def __getitem__(self, which: np.ndarray | slice) -> "Rows":
+    def __getitem__(self, which: np.ndarray | slice) -> Rows:
         return Rows(self.user[which], self.ts[which], None if self.item is None else self.item[which])
 
-    def distinct_histories(self) -> tuple["Rows", np.ndarray]:
+    def distinct_histories(self) -> tuple[Rows, np.ndarray]:
         """The distinct (user, time) pairs, and each row's place among them."""
         return self._histories
 
     @cached_property
-    def _histories(self) -> tuple["Rows", np.ndarray]:
+    def _histories(self) -> tuple[Rows, np.ndarray]:
         order = np.lexsort((self.ts, self.user))
         user = self.user[order]
         ts = self.ts[order]

@@ -106,7 +106,7 @@ def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return column if pa.types.is_primitive(column.type) or pa.types.is_nested(column.type) else column.cast(pa.string())
 
 
-def _write_delimited(database: "DuckDBPyConnection", rows: pa.Table, separator: str, path: Path) -> None:
+def _write_delimited(database: DuckDBPyConnection, rows: pa.Table, separator: str, path: Path) -> None:
     """Columns go by number, so that no user's text becomes SQL."""
     rows = rows.rename_columns([f"c{place}" for place in range(rows.num_columns)])
     cells = []

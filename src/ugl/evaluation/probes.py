@@ -42,7 +42,7 @@ class Targets(NamedTuple):
     def has_enough(self) -> np.ndarray:
         return np.minimum((self.y & self.asked).sum(0), (~self.y & self.asked).sum(0)) >= FEWEST
 
-    def take(self, rows: np.ndarray | slice = slice(None), targets: np.ndarray | slice = slice(None)) -> "Targets":
+    def take(self, rows: np.ndarray | slice = slice(None), targets: np.ndarray | slice = slice(None)) -> Targets:
         return Targets(self.y[rows][:, targets], self.asked[rows][:, targets])
 
     def auc(self, scores: np.ndarray) -> float:
@@ -109,7 +109,7 @@ class Probes:
 
         def resampled(each: Scores) -> np.ndarray:
             means = [
-                np.nanmean(list(map(bootstrap.aucs, each[family].T, targets.y.T, targets.asked.T)), 0)
+                np.nanmean(list(map(bootstrap.aucs, each[family].T, targets.y.T, targets.asked.T, strict=True)), 0)
                 for family, targets in self.families.items()
             ]
             return np.mean(means, 0)

@@ -23,18 +23,18 @@ class Examples:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, which: np.ndarray | slice) -> "Examples":
+    def __getitem__(self, which: np.ndarray | slice) -> Examples:
         numbers = self.numbers[which] if self.vectors is None else np.hstack([self.numbers[which], self.vectors[which]])
         return Examples(self.rows[which], self.names, numbers, self.categories[which])
 
-    def with_counts(self, wanted: bool) -> "Examples":
+    def with_counts(self, wanted: bool) -> Examples:
         """Without them, a network knows the user's history only by reading it."""
         if wanted:
             return self
         kept = [index for index, name in enumerate(self.names) if not name.startswith(FROM_HISTORY)]
         return replace(self, names=[self.names[i] for i in kept], numbers=self.numbers[:, kept])
 
-    def with_vectors(self, vectors: np.ndarray) -> "Examples":
+    def with_vectors(self, vectors: np.ndarray) -> Examples:
         names = [*self.names, *(f"vector/{axis}" for axis in range(vectors.shape[1]))]
         return replace(self, names=names, vectors=vectors)
 

@@ -122,7 +122,7 @@ class Features:
         self.favourites = Favourites(spec.favourites or {}, items, log)
         self.content = [ItemContent(content, items, log) for content in spec.content]
 
-    def on(self, log: EventLog, population: Population | None) -> "Features":
+    def on(self, log: EventLog, population: Population | None) -> Features:
         """For other events under the same names, without looking the names up again."""
         other = copy.copy(self)
         other.log = log

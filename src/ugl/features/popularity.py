@@ -73,7 +73,7 @@ class EventStream(NamedTuple):
     action: np.ndarray  # -1 for one that is not counted by name
 
     @classmethod
-    def of(cls, events: pa.Table, actions: list[str], start: int) -> "EventStream":
+    def of(cls, events: pa.Table, actions: list[str], start: int) -> EventStream:
         ts = times(events["ts"])
         items = pc.dictionary_encode(events[ITEM_ID]).combine_chunks()
         action = by_name(events["action"], lambda names: positions(names, pa.array(actions, pa.string())))
@@ -151,7 +151,7 @@ class Popularity:
                 now = seen if stream is self.past else scale + seen
                 yield rows, _columns(found, now, _parts(level), scale, level == ITEM_ID, self.actions)
 
-    def running(self, level: str, later: EventStream, item_ids: pa.Array) -> "RunningTally":
+    def running(self, level: str, later: EventStream, item_ids: pa.Array) -> RunningTally:
         """After the `later` events, for these items."""
         values = self._values(level, item_ids)
         keys = values.drop_null().unique()

@@ -43,7 +43,7 @@ class Champions:
         self.registry = Registry()
 
     @cached_property
-    def publisher(self) -> "Publisher":
+    def publisher(self) -> Publisher:
         """Feast takes seconds to load, and a scorer does not need it."""
         from ugl.integrations.feast.publisher import Publisher
 
@@ -187,7 +187,7 @@ class Champions:
             with _only_warning("old values stay until the next publish"), failures_explained(self.file):
                 self.publisher.retire(config)
 
-    def _prepare(self, version: int, config: ServingConfig | None) -> tuple["FeatureView", ServingConfig]:
+    def _prepare(self, version: int, config: ServingConfig | None) -> tuple[FeatureView, ServingConfig]:
         from ugl.feature_repo.views import published_as_of
 
         info = BundleInfo.read(self.encoder_bundle(version))

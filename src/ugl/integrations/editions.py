@@ -141,7 +141,7 @@ class Editions:
         self.values = values
 
     @classmethod
-    def beside(cls, file: StoreFile, timeout: float | None = None) -> "Editions | None":
+    def beside(cls, file: StoreFile, timeout: float | None = None) -> Editions | None:
         """None for an online store of another kind."""
         if file.online_kind == "sqlite":
             online = file.folder / file.section("online_store").get("path", "data/online.db")

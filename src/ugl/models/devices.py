@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -10,7 +9,6 @@ from torch import Tensor, nn
 
 from ugl.models.layers import Segments
 
-Module = TypeVar("Module", bound=nn.Module)
 MAX_THREADS = 8  # more would only queue for the interpreter
 
 
@@ -18,7 +16,7 @@ def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
-def ready(module: Module) -> Module:
+def ready[Module: nn.Module](module: Module) -> Module:
     """For inference. It may have been sent here from a machine without a GPU."""
     is_ready = not module.training and device_of(module).type == best_device().type
     return module if is_ready else module.to(best_device()).eval()

@@ -25,7 +25,7 @@ class Segments(NamedTuple):
     longest: int
 
     @classmethod
-    def of(cls, owner: Tensor, sequences: int) -> "Segments":
+    def of(cls, owner: Tensor, sequences: int) -> Segments:
         lengths = torch.bincount(owner, minlength=sequences)
         return cls(owner, lengths, int(lengths.max()))
 
@@ -43,7 +43,7 @@ class Segments(NamedTuple):
         """[sequences, longest]: false where `pad` fills."""
         return torch.arange(self.longest, device=self.owner.device) < self.lengths[:, None]
 
-    def subset(self, rows: Tensor) -> "Segments":
+    def subset(self, rows: Tensor) -> Segments:
         return Segments.of(self.owner[rows], len(self.lengths))
 
     def pad(self, flat: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def open_database(zone: str | None = None, **tables: pa.Table) -> Iterator["DuckDBPyConnection"]:
+def open_database(zone: str | None = None, **tables: pa.Table) -> Iterator[DuckDBPyConnection]:
     import duckdb  # A clean Parquet file is read without it.
 
     # DuckDB makes the folder only if it spills, and removes it afterwards.

@@ -3,13 +3,11 @@
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from filelock import FileLock
 from numba import njit
 from numba.core.caching import FunctionCache
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class _LockedCache(FunctionCache):
@@ -27,7 +25,7 @@ class _LockedCache(FunctionCache):
             super().save_overload(signature, compiled)
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     compiled: Any = njit(nogil=True)(function)
     with suppress(RuntimeError):  # No folder can be written to, so each process compiles for itself.
         compiled._cache = _LockedCache(function)

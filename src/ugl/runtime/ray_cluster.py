@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from uuid import uuid4
 
 from pyarrow import fs
@@ -20,7 +20,6 @@ ADDRESS = "UGL_RAY_ADDRESS"
 STORAGE = "UGL_RAY_STORAGE"
 TRAINERS = "UGL_RAY_TRAINERS"
 CONNECTION_ATTEMPTS = 3
-Result = TypeVar("Result")
 
 
 def on_ray() -> bool:
@@ -110,7 +109,7 @@ def check_cluster() -> None:
         raise InputError(f"The Ray cluster has {cores:g} CPUs and {TRAINERS} is {trainers()}. Add nodes, or lower it.")
 
 
-def run_on_head(job: Callable[..., Result], *arguments: Any) -> Result:
+def run_on_head[Result](job: Callable[..., Result], *arguments: Any) -> Result:
     """Ray Data and Ray Train cannot be driven through Ray Client, and the head is the node that outlives workers."""
     import ray
 

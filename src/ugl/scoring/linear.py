@@ -57,10 +57,10 @@ class Linear(NamedTuple):
     def predict(self, examples: Examples) -> np.ndarray:
         return self._terms(examples).sum(1) + self.intercept
 
-    def logits(self, encoded: "Encoded") -> np.ndarray:
+    def logits(self, encoded: Encoded) -> np.ndarray:
         return self.predict(encoded.examples)
 
-    def contributions(self, encoded: "Encoded") -> np.ndarray:
+    def contributions(self, encoded: Encoded) -> np.ndarray:
         return np.hstack([np.zeros(encoded.examples.categories.shape), self._terms(encoded.examples)])
 
     def save(self, folder: Path) -> None:

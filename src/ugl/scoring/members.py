@@ -26,9 +26,9 @@ def recency_weights(ts: np.ndarray) -> np.ndarray:
 
 
 class Member(Protocol):
-    def logits(self, encoded: "Encoded") -> np.ndarray: ...
+    def logits(self, encoded: Encoded) -> np.ndarray: ...
 
-    def contributions(self, encoded: "Encoded") -> np.ndarray:
+    def contributions(self, encoded: Encoded) -> np.ndarray:
         """[rows, categories and then numbers]: what each feature adds to the logit, against a usual row."""
 
     def save(self, folder: Path) -> None: ...

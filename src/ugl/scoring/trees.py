@@ -60,13 +60,13 @@ class Forest:
     name: str  # "trees" or "forecast"
     boosters: list[lightgbm.Booster]
 
-    def logits(self, encoded: "Encoded") -> np.ndarray:
+    def logits(self, encoded: Encoded) -> np.ndarray:
         return self.predict(encoded.examples)
 
     def predict(self, examples: Examples) -> np.ndarray:
         return _logits(self.boosters, _matrix(examples, np.arange(len(examples))))
 
-    def contributions(self, encoded: "Encoded") -> np.ndarray:
+    def contributions(self, encoded: Encoded) -> np.ndarray:
         matrix = _matrix(encoded.examples, np.arange(len(encoded.examples)))
         return np.mean([booster.predict(matrix, pred_contrib=True) for booster in self.boosters], 0)[:, :-1]
 

@@ -119,7 +119,7 @@ def moment(value: str | float, zone: str | None) -> int:
             found = int(epoch_micros(np.array(value if isinstance(value, float) else int(value))))
         if micros(EARLIEST) <= found < micros(LATEST):
             return found
-    except (ValueError, OverflowError, TypeError):
+    except ValueError, OverflowError, TypeError:
         pass
     raise InputError(f"Cannot read the time {value!r:.60}. Write it as 2026-01-31T09:00:00Z, or as seconds since 1970.")
 

@@ -1,5 +1,6 @@
 """Runs the service until it is told to stop, and then finishes the requests in hand."""
 
+import atexit
 import gc
 import logging
 import os
@@ -29,6 +30,7 @@ def serve(host: str, port: int) -> None:
         raise InputError(f"Cannot listen on {host}:{port} ({error}). Choose another --port or --host.") from None
     replica.update()
     gc.freeze()  # or each full collection would walk the libraries, in some caller's time
+    atexit.register(gc.unfreeze)  # or DuckDB would abort
     stop = threading.Event()
     threading.Thread(target=replica.follow, args=(stop,), daemon=True).start()
     log.info("Listening on http://%s:%d, with the routes at /docs (Ctrl-C stops it)", host, port)

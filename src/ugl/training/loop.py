@@ -56,7 +56,7 @@ class Plan:
     def rate_share(self, step: int) -> float:
         return min((step + 1) / (1 + WARMUP_SHARE * self.steps), 1 - step / self.steps)
 
-    def as_far_as(self, share: float) -> "Plan":
+    def as_far_as(self, share: float) -> Plan:
         """A shorter plan that learns as much as this one has by that share of its steps, and still ends at rest."""
         return replace(self, steps=max(round(self.steps * share * (2 - share)), 1))
 

@@ -1,6 +1,6 @@
 namespace: ugl
-# From KFP 2.18 on, this also retries a step that fails or runs out of memory.
-# retry_policy: Always
+# Also retries a step that fails or runs out of memory. Remove it for KFP before 2.18.
+retry_policy: Always
 schedules:
   refresh: 0 3 * * *
   retrain: 0 5 * * 1

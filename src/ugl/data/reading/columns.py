@@ -131,10 +131,10 @@ class Layout:
     def _names(self) -> dict[str, set[str]]:
         return {column: set[str]().union(*self.groups(column)) for column in self.columns}
 
-    def with_text(self, names: Iterable[str]) -> "Layout":
+    def with_text(self, names: Iterable[str]) -> Layout:
         return replace(self, text=frozenset(map(folded, names)))
 
-    def split_off(self, partition: dict[str, str]) -> tuple["Layout", dict[str, str]]:
+    def split_off(self, partition: dict[str, str]) -> tuple[Layout, dict[str, str]]:
         """What a file must still have, given its `key=value` folders, and the columns that those can supply."""
         keys = {folded(key): value for key, value in partition.items()}
         # A folder's date is too coarse to stand in for times whose column was merely not recognised.

@@ -65,14 +65,14 @@ def frame_table(frame: Any) -> pa.Table:
     frame = frame.collect() if hasattr(frame, "collect") else frame
     try:
         return pa.table(frame.to_arrow() if hasattr(frame, "to_arrow") else frame)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"Expected a path or a pandas, Polars or Arrow table, not {type(frame).__name__}.") from None
 
 
 def _from_pandas(series: Any) -> pa.Array:
     try:
         return pa.array(series)
-    except (pa.ArrowException, OverflowError):  # numbers and text in one column
+    except pa.ArrowException, OverflowError:  # numbers and text in one column
         return pa.array(series.astype("string"))
 
 
@@ -133,7 +133,7 @@ def _open_workbook(file: File, source: pa.NativeFile, layout: Layout) -> Opened:
         number, header = headers[sheet]
         check_width(header, file.name)
         rows = list(islice(_sheet_rows(sheet, len(header)), number, None))
-    except (InputError, OSError):
+    except InputError, OSError:
         raise
     except Exception:  # A damaged workbook raises almost anything, from zip, zlib and the XML parser.
         raise InputError(f"{file.name} is a damaged workbook or a zip in a zip. Save it again, or unpack it.") from None

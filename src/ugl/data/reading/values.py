@@ -1,6 +1,5 @@
 """IDs, labels, splits and attributes, from whatever type a file gave them."""
 
-from typing import TypeAlias
 from uuid import UUID
 
 import numpy as np
@@ -25,7 +24,7 @@ UUID_BYTES = pa.binary(16)
 # Columns that name a thing even when they hold numbers.
 CODES = ("category", "brand", "shop", "genre", "country")
 
-Column: TypeAlias = pa.Array | pa.ChunkedArray
+type Column = pa.Array | pa.ChunkedArray
 
 
 def as_text(column: Column) -> Column:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +10,7 @@ import pyarrow.parquet as pq
 
 from ugl.schema.tables import CODED_TEXT
 
-ShardFunction: TypeAlias = Callable[[pa.Table], pa.Table]
+type ShardFunction = Callable[[pa.Table], pa.Table]
 
 
 def read_shard(path: Path, columns: list[str] | None = None) -> pa.Table:

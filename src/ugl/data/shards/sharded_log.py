@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -25,7 +25,7 @@ class ShardedLog:
     """Applied to each shard as it is iterated or mapped. `read` gives columns as they are stored."""
 
     @classmethod
-    def of(cls, events: "Events") -> "ShardedLog":
+    def of(cls, events: Events) -> ShardedLog:
         return events if isinstance(events, ShardedLog) else cls([events])
 
     @classmethod
@@ -70,7 +70,7 @@ class ShardedLog:
         return map(function, self)
 
 
-Events: TypeAlias = pa.Table | ShardedLog
+type Events = pa.Table | ShardedLog
 
 
 def _composed(first: ShardFunction, second: ShardFunction, shard: pa.Table) -> pa.Table:

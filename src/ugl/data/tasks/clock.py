@@ -57,7 +57,7 @@ class Clock:
         return cls(end - 2 * held, end - held)
 
     @classmethod
-    def earliest(cls, clocks: list["Clock"]) -> Self:
+    def earliest(cls, clocks: list[Clock]) -> Self:
         return cls(min(clock.valid_start for clock in clocks), min(clock.test_start for clock in clocks))
 
     def dates(self, period: Period, horizon_days: float) -> dict[str, list[datetime]]:

@@ -49,7 +49,7 @@ class Snapshots:
     def path(self, snapshot: Snapshot) -> str:
         return f"v{snapshot.version}/{snapshot.as_of.astimezone(UTC):{_TIME}}{self.suffix}"
 
-    def of_task(self, task: str) -> "Snapshots":
+    def of_task(self, task: str) -> Snapshots:
         return _ScoreSnapshots(self, task)
 
     def tasks(self) -> list[str]:

@@ -1,7 +1,5 @@
 """MLflow's model registry: the encoder, and a scorer for each task, each with its own versions and champion."""
 
-from __future__ import annotations
-
 import json
 import shutil
 from dataclasses import dataclass

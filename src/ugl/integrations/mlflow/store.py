@@ -3,8 +3,6 @@
 MLflow takes seconds to import, so nothing here loads it before there is something to ask it.
 """
 
-from __future__ import annotations
-
 import logging
 import os
 import sqlite3

@@ -34,7 +34,7 @@ class Lull:
     def days(self) -> int:
         return (self.last - self.first).days + 1
 
-    def meets(self, other: "Lull") -> bool:
+    def meets(self, other: Lull) -> bool:
         return self.first <= other.last and other.first <= self.last
 
     def __str__(self) -> str:

@@ -191,5 +191,5 @@ def _column(extra: Extra, values: list[Any]) -> pa.Array:
         )
     try:
         return pa.array([None if value is None else float(value) for value in values], pa.float64())
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise InputError(f"The column {extra.name!r} held numbers in training. Give a number, or null.") from None
