@@ -1,7 +1,8 @@
 """The two DAGs. `ugl run`, `ugl compile`, `ugl submit`, the tests and the benchmarks all build them here."""
 
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple, cast
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 from kfp import dsl
 from kfp.dsl.graph_component import GraphComponent
@@ -13,11 +14,13 @@ from ugl.components.parameters import config_parameter
 from ugl.components.stage import task_title
 from ugl.config import Config
 from ugl.pipelines.deployment import Deployment
+from ugl.pipelines.sections import Artifacts, Section, artifact_tuple, folded
 from ugl.schema.evaluation import SCRATCH
 from ugl.schema.models import parse_encoder
 
 TRAINING = "ugl-training"
 REFRESH = "ugl-refresh"
+_OF_ENCODER = ("encoders", "judgement", "ranker", "snapshot")
 
 
 @dataclass(frozen=True)
@@ -43,8 +46,10 @@ def training_dag(settings: Config, deployment: Deployment, request: Request | No
     default_config = config_parameter(settings)
     default_task = request.task or ""
     default_encoder = str(request.encoder or "")
-    fields = [*map(evaluation_output, range(len(names))), "registration", "publication"]
-    outputs = cast(Any, NamedTuple)("Outputs", [(name, dsl.Artifact) for name in fields])
+    outputs = artifact_tuple([*map(evaluation_output, range(len(names))), "registration", "publication"])
+    wiring = _Wiring(settings, deployment, names, pretrains)
+    encoder_section = wiring.encoder_section()
+    task_sections = [wiring.task_section(position) for position in range(len(names))]
 
     @dsl.pipeline(name=TRAINING, pipeline_root=deployment.pipeline_root, display_name="ugl: train, judge and publish")
     def dag(
@@ -79,80 +84,109 @@ def training_dag(settings: Config, deployment: Deployment, request: Request | No
             tasks=len(names),
             pretrains=pretrains,
             run=dsl.PIPELINE_JOB_ID_PLACEHOLDER,
-            gated=deployment.gated,
+            gated=deployment.on_cluster,
         )
         dataset = deployment.place("Ingest", ingested).outputs["dataset"]
-        checked = deployment.place("Validate", data.validate(dataset=dataset, gated=deployment.gated))
+        checked = deployment.place("Validate", data.validate(dataset=dataset, gated=deployment.on_cluster))
         validation = checked.outputs["validation"]
-        if deployment.gated:
+        if deployment.on_cluster:
             checked = deployment.place("Gate", data.gate(validation=validation), retried=False)
-        wiring = _Wiring(settings, deployment, names, dataset, validation, checked)
+        shared = {"dataset": dataset, "validation": validation}
         if pretrains:
-            wiring.add_encoder()
-        evaluations = [wiring.add_task(position) for position in range(len(names))]
-        return outputs(*evaluations, wiring.registered["earlier"], wiring.add_publish())
+            shared |= encoder_section({"dataset": dataset}, checked)
+        evaluations = []
+        registered: Artifacts = {}
+        for position, section in enumerate(task_sections):
+            fitted = section(_among(shared, *wiring.task_inputs(position)), checked)
+            evaluations.append(fitted["evaluation"])
+            registered = wiring.add_register(position, {**shared, **fitted, **registered})
+        inputs = _among(shared, "dataset", "snapshot", "encoders")
+        published = deployment.place("Publish", release.publish(registration=registered["earlier"], **inputs))
+        return outputs(*evaluations, registered["earlier"], published.outputs["publication"])
 
     return dag
 
 
-@dataclass
+def _among(artifacts: Artifacts, *names: str) -> Artifacts:
+    """A graph without the stage that makes an optional input leaves it empty."""
+    return {name: artifacts[name] for name in names if name in artifacts}
+
+
+@dataclass(frozen=True)
 class _Wiring:
     settings: Config
     deployment: Deployment
     names: list[str]
-    dataset: dsl.Artifact
-    validation: dsl.Artifact
-    checked: dsl.PipelineTask
-    # Optional inputs by name, which stay empty in a graph without the stage that makes them.
-    encoders: dict[str, dsl.Artifact] = field(default_factory=dict)
-    judgement: dict[str, dsl.Artifact] = field(default_factory=dict)
-    ranker: dict[str, dsl.Artifact] = field(default_factory=dict)
-    snapshot: dict[str, dsl.Artifact] = field(default_factory=dict)
-    registered: dict[str, dsl.Artifact] = field(default_factory=dict)
+    pretrains: bool
 
-    def step(self, title: str, component: Any, trains: bool = False, **inputs: Any) -> dsl.PipelineTask:
-        return self.deployment.place(title, component(dataset=self.dataset, **inputs).after(self.checked), trains)
+    def encoder_section(self) -> Section:
+        if self.deployment.on_cluster and self.pretrains:
+            return folded("Encoder", self._add_encoder, ["dataset"], _OF_ENCODER)
+        return self._add_encoder
 
-    def add_encoder(self) -> None:
+    def task_inputs(self, position: int) -> list[str]:
+        """The main task's report also has the top items."""
+        of_encoder = ["encoders", "judgement", *([] if position else ["ranker"])]
+        return ["dataset", "validation", *(of_encoder if self.pretrains else [])]
+
+    def task_section(self, position: int) -> Section:
+        section = partial(self._add_task, position)
+        if self.deployment.on_cluster:
+            title = task_title("Task", self.names, position)
+            return folded(title, section, self.task_inputs(position), ["blended", "evaluation"])
+        return section
+
+    def add_register(self, position: int, given: Artifacts) -> Artifacts:
+        wanted = ("dataset", "blended", "evaluation", "encoders", "earlier", *([] if position else ["ranker"]))
+        task = release.register(task=position, **_among(given, *wanted))
+        self.deployment.place(task_title("Register", self.names, position), task)
+        return {"earlier": task.outputs["registration"]}
+
+    def _step(
+        self,
+        dataset: dsl.Artifact,
+        checked: dsl.PipelineTask | None,
+        title: str,
+        component: Any,
+        trains: bool = False,
+        **inputs: Any,
+    ) -> dsl.PipelineTask:
+        task = self.deployment.place(title, component(dataset=dataset, **inputs), trains)
+        return task.after(checked) if checked else task
+
+    def _add_encoder(self, given: Artifacts, checked: dsl.PipelineTask | None) -> Artifacts:
         """KFP has no lists of artifacts outside its loops, so each probe passes the leader so far to the next."""
-        self.snapshot["snapshot"] = self.step("Lifecycle features", data.features).output
-        self.ranker["ranker"] = self.step("Top items", encoding.top_items).output
+        step = partial(self._step, given["dataset"], checked)
+        snapshot = step("Lifecycle features", data.features).output
+        ranker = step("Top items", encoding.top_items).output
         leader: dict[str, dsl.Artifact] = {}
         for name in [name for name in self.settings.candidates if name != SCRATCH] or [SCRATCH]:
-            pretrained = self.step(f"Pretrain {name}", encoding.pretrain, trains=True, candidate=name).output
-            probed = self.step(f"Probe {name}", encoding.probe, candidate=name, encoder=pretrained, **leader)
-            leader["earlier"] = probed.output
-        chosen = self.step("Refit the winner", encoding.choose, trains=True, leader=leader["earlier"])
-        self.encoders["encoders"] = chosen.output
-        judged = self.step("Judge the encoder", encoding.judge, encoders=chosen.output)
-        self.judgement["judgement"] = judged.outputs["judgement"]
+            pretrained = step(f"Pretrain {name}", encoding.pretrain, trains=True, candidate=name).output
+            leader["earlier"] = step(
+                f"Probe {name}", encoding.probe, candidate=name, encoder=pretrained, **leader
+            ).output
+        encoders = step("Refit the winner", encoding.choose, trains=True, leader=leader["earlier"]).output
+        judgement = step("Judge the encoder", encoding.judge, encoders=encoders).outputs["judgement"]
+        return {"encoders": encoders, "judgement": judgement, "ranker": ranker, "snapshot": snapshot}
 
-    def add_task(self, position: int) -> dsl.Artifact:
-        """Returns its evaluation."""
-
+    def _add_task(self, position: int, given: Artifacts, checked: dsl.PipelineTask | None) -> Artifacts:
         def step(title: str, component: Any, **inputs: Any) -> dsl.PipelineTask:
-            return self.step(task_title(title, self.names, position), component, task=position, **inputs)
+            title = task_title(title, self.names, position)
+            return self._step(given["dataset"], checked, title, component, task=position, **inputs)
 
+        encoders = _among(given, "encoders")
         matrix = step("Examples", fitting.examples).output
         fitted = {
             "trees": step("Trees", fitting.baselines, matrix=matrix).output,
-            "networks": step("Networks", fitting.finetune, trains=True, matrix=matrix, **self.encoders).output,
+            "networks": step("Networks", fitting.finetune, trains=True, matrix=matrix, **encoders).output,
         }
-        if self.encoders and SCRATCH in self.settings.candidates and len(self.settings.candidates) > 1:
-            control = step("Control", fitting.finetune, trains=True, matrix=matrix, control=True, **self.encoders)
+        if encoders and SCRATCH in self.settings.candidates and len(self.settings.candidates) > 1:
+            control = step("Control", fitting.finetune, trains=True, matrix=matrix, control=True, **encoders)
             fitted["control"] = control.output
-        blended = step("Scorer", fitting.scorer, matrix=matrix, **fitted, **self.encoders).output
-        scored = {"blended": blended, **self.encoders, **({} if position else self.ranker)}
-        evaluated = step("Evaluate", release.evaluate, validation=self.validation, **fitted, **scored, **self.judgement)
-        evaluation = evaluated.outputs["evaluation"]
-        registered = step("Register", release.register, evaluation=evaluation, **scored, **self.registered)
-        self.registered["earlier"] = registered.outputs["registration"]
-        return evaluation
-
-    def add_publish(self) -> dsl.Artifact:
-        registration = self.registered["earlier"]
-        published = self.step("Publish", release.publish, registration=registration, **self.snapshot, **self.encoders)
-        return published.outputs["publication"]
+        blended = step("Scorer", fitting.scorer, matrix=matrix, **fitted, **encoders).output
+        judged = _among(given, "validation", "encoders", "judgement", "ranker")
+        evaluated = step("Evaluate", release.evaluate, blended=blended, **fitted, **judged)
+        return {"blended": blended, "evaluation": evaluated.outputs["evaluation"]}
 
 
 def refresh_dag(settings: Config, deployment: Deployment) -> GraphComponent:

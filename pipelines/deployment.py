@@ -67,8 +67,9 @@ class Schedules(Settings):
 
 
 class Deployment(Settings):
-    # Whether bad input stops the run at a step of its own, as it must where a failed step loses its report.
-    gated: ClassVar[bool] = True
+    # There a failed step loses its report, so bad input stops at a gate; and the UI needs the steps in sections,
+    # which kfp.local cannot pass an artifact to.
+    on_cluster: ClassVar[bool] = True
 
     image: Annotated[str, Field(pattern=r"^\w\S*$")] = DEFAULT_IMAGE
     pull_secrets: tuple[str, ...] = ()

@@ -22,7 +22,7 @@ from ugl.steps.preflight import is_state_remote
 
 
 class _ThisMachine(Deployment):
-    gated = False
+    on_cluster = False
 
 
 # A failure is reported at once; running the command again is the retry.

@@ -55,6 +55,167 @@ components:
           artifactType:
             schemaTitle: system.Model
             schemaVersion: 0.0.1
+  comp-encoder:
+    dag:
+      outputs:
+        artifacts:
+          encoders:
+            artifactSelectors:
+            - outputArtifactKey: encoders
+              producerSubtask: choose
+          judgement:
+            artifactSelectors:
+            - outputArtifactKey: judgement
+              producerSubtask: judge
+          ranker:
+            artifactSelectors:
+            - outputArtifactKey: ranker
+              producerSubtask: top-items
+          snapshot:
+            artifactSelectors:
+            - outputArtifactKey: snapshot
+              producerSubtask: features
+      tasks:
+        choose:
+          cachingOptions: {}
+          componentRef:
+            name: comp-choose
+          dependentTasks:
+          - probe
+          inputs:
+            artifacts:
+              dataset:
+                componentInputArtifact: dataset
+              leader:
+                taskOutputArtifact:
+                  outputArtifactKey: leader
+                  producerTask: probe
+          retryPolicy:
+            backoffDuration: 30s
+            backoffFactor: 2.0
+            backoffMaxDuration: 604800s
+            maxRetryCount: 1
+          taskInfo:
+            name: Refit the winner
+        features:
+          cachingOptions: {}
+          componentRef:
+            name: comp-features
+          inputs:
+            artifacts:
+              dataset:
+                componentInputArtifact: dataset
+          retryPolicy:
+            backoffDuration: 30s
+            backoffFactor: 2.0
+            backoffMaxDuration: 604800s
+            maxRetryCount: 1
+          taskInfo:
+            name: Lifecycle features
+        judge:
+          cachingOptions: {}
+          componentRef:
+            name: comp-judge
+          dependentTasks:
+          - choose
+          inputs:
+            artifacts:
+              dataset:
+                componentInputArtifact: dataset
+              encoders:
+                taskOutputArtifact:
+                  outputArtifactKey: encoders
+                  producerTask: choose
+          retryPolicy:
+            backoffDuration: 30s
+            backoffFactor: 2.0
+            backoffMaxDuration: 604800s
+            maxRetryCount: 1
+          taskInfo:
+            name: Judge the encoder
+        pretrain:
+          cachingOptions: {}
+          componentRef:
+            name: comp-pretrain
+          inputs:
+            artifacts:
+              dataset:
+                componentInputArtifact: dataset
+            parameters:
+              candidate:
+                runtimeValue:
+                  constant: history-summary
+          retryPolicy:
+            backoffDuration: 30s
+            backoffFactor: 2.0
+            backoffMaxDuration: 604800s
+            maxRetryCount: 1
+          taskInfo:
+            name: Pretrain history-summary
+        probe:
+          cachingOptions: {}
+          componentRef:
+            name: comp-probe
+          dependentTasks:
+          - pretrain
+          inputs:
+            artifacts:
+              dataset:
+                componentInputArtifact: dataset
+              encoder:
+                taskOutputArtifact:
+                  outputArtifactKey: encoder
+                  producerTask: pretrain
+            parameters:
+              candidate:
+                runtimeValue:
+                  constant: history-summary
+          retryPolicy:
+            backoffDuration: 30s
+            backoffFactor: 2.0
+            backoffMaxDuration: 604800s
+            maxRetryCount: 1
+          taskInfo:
+            name: Probe history-summary
+        top-items:
+          cachingOptions: {}
+          componentRef:
+            name: comp-top-items
+          inputs:
+            artifacts:
+              dataset:
+                componentInputArtifact: dataset
+          retryPolicy:
+            backoffDuration: 30s
+            backoffFactor: 2.0
+            backoffMaxDuration: 604800s
+            maxRetryCount: 1
+          taskInfo:
+            name: Top items
+    inputDefinitions:
+      artifacts:
+        dataset:
+          artifactType:
+            schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
+    outputDefinitions:
+      artifacts:
+        encoders:
+          artifactType:
+            schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
+        judgement:
+          artifactType:
+            schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
+        ranker:
+          artifactType:
+            schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
+        snapshot:
+          artifactType:
+            schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
   comp-evaluate:
     executorLabel: exec-evaluate
     inputDefinitions:
@@ -472,6 +633,242 @@ components:
         blended:
           artifactType:
             schemaTitle: system.Model
+            schemaVersion: 0.0.1
+  comp-task:
+    dag:
+      outputs:
+        artifacts:
+          blended:
+            artifactSelectors:
+            - outputArtifactKey: blended
+              producerSubtask: scorer
+          evaluation:
+            artifactSelectors:
+            - outputArtifactKey: evaluation
+              producerSubtask: evaluate
+      tasks:
+        baselines:
+          cachingOptions: {}
+          componentRef:
+            name: comp-baselines
+          dependentTasks:
+          - examples
+          inputs:
+            artifacts:
+              dataset:
+                componentInputArtifact: dataset
+              matrix:
+                taskOutputArtifact:
+                  outputArtifactKey: matrix
+                  producerTask: examples
+            parameters:
+              task:
+                runtimeValue:
+                  constant: 0.0
+          retryPolicy:
+            backoffDuration: 30s
+            backoffFactor: 2.0
+            backoffMaxDuration: 604800s
+            maxRetryCount: 1
+          taskInfo:
+            name: Trees
+        evaluate:
+          cachingOptions: {}
+          componentRef:
+            name: comp-evaluate
+          dependentTasks:
+          - baselines
+          - finetune
+          - finetune-2
+          - scorer
+          inputs:
+            artifacts:
+              blended:
+                taskOutputArtifact:
+                  outputArtifactKey: blended
+                  producerTask: scorer
+              control:
+                taskOutputArtifact:
+                  outputArtifactKey: models
+                  producerTask: finetune-2
+              dataset:
+                componentInputArtifact: dataset
+              encoders:
+                componentInputArtifact: encoders
+              judgement:
+                componentInputArtifact: judgement
+              networks:
+                taskOutputArtifact:
+                  outputArtifactKey: models
+                  producerTask: finetune
+              ranker:
+                componentInputArtifact: ranker
+              trees:
+                taskOutputArtifact:
+                  outputArtifactKey: models
+                  producerTask: baselines
+              validation:
+                componentInputArtifact: validation
+            parameters:
+              task:
+                runtimeValue:
+                  constant: 0.0
+          retryPolicy:
+            backoffDuration: 30s
+            backoffFactor: 2.0
+            backoffMaxDuration: 604800s
+            maxRetryCount: 1
+          taskInfo:
+            name: Evaluate
+        examples:
+          cachingOptions: {}
+          componentRef:
+            name: comp-examples
+          inputs:
+            artifacts:
+              dataset:
+                componentInputArtifact: dataset
+            parameters:
+              task:
+                runtimeValue:
+                  constant: 0.0
+          retryPolicy:
+            backoffDuration: 30s
+            backoffFactor: 2.0
+            backoffMaxDuration: 604800s
+            maxRetryCount: 1
+          taskInfo:
+            name: Examples
+        finetune:
+          cachingOptions: {}
+          componentRef:
+            name: comp-finetune
+          dependentTasks:
+          - examples
+          inputs:
+            artifacts:
+              dataset:
+                componentInputArtifact: dataset
+              encoders:
+                componentInputArtifact: encoders
+              matrix:
+                taskOutputArtifact:
+                  outputArtifactKey: matrix
+                  producerTask: examples
+            parameters:
+              task:
+                runtimeValue:
+                  constant: 0.0
+          retryPolicy:
+            backoffDuration: 30s
+            backoffFactor: 2.0
+            backoffMaxDuration: 604800s
+            maxRetryCount: 1
+          taskInfo:
+            name: Networks
+        finetune-2:
+          cachingOptions: {}
+          componentRef:
+            name: comp-finetune-2
+          dependentTasks:
+          - examples
+          inputs:
+            artifacts:
+              dataset:
+                componentInputArtifact: dataset
+              encoders:
+                componentInputArtifact: encoders
+              matrix:
+                taskOutputArtifact:
+                  outputArtifactKey: matrix
+                  producerTask: examples
+            parameters:
+              control:
+                runtimeValue:
+                  constant: true
+              task:
+                runtimeValue:
+                  constant: 0.0
+          retryPolicy:
+            backoffDuration: 30s
+            backoffFactor: 2.0
+            backoffMaxDuration: 604800s
+            maxRetryCount: 1
+          taskInfo:
+            name: Control
+        scorer:
+          cachingOptions: {}
+          componentRef:
+            name: comp-scorer
+          dependentTasks:
+          - baselines
+          - examples
+          - finetune
+          - finetune-2
+          inputs:
+            artifacts:
+              control:
+                taskOutputArtifact:
+                  outputArtifactKey: models
+                  producerTask: finetune-2
+              dataset:
+                componentInputArtifact: dataset
+              encoders:
+                componentInputArtifact: encoders
+              matrix:
+                taskOutputArtifact:
+                  outputArtifactKey: matrix
+                  producerTask: examples
+              networks:
+                taskOutputArtifact:
+                  outputArtifactKey: models
+                  producerTask: finetune
+              trees:
+                taskOutputArtifact:
+                  outputArtifactKey: models
+                  producerTask: baselines
+            parameters:
+              task:
+                runtimeValue:
+                  constant: 0.0
+          retryPolicy:
+            backoffDuration: 30s
+            backoffFactor: 2.0
+            backoffMaxDuration: 604800s
+            maxRetryCount: 1
+          taskInfo:
+            name: Scorer
+    inputDefinitions:
+      artifacts:
+        dataset:
+          artifactType:
+            schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
+        encoders:
+          artifactType:
+            schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
+        judgement:
+          artifactType:
+            schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
+        ranker:
+          artifactType:
+            schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
+        validation:
+          artifactType:
+            schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
+    outputDefinitions:
+      artifacts:
+        blended:
+          artifactType:
+            schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
+        evaluation:
+          artifactType:
+            schemaTitle: system.Artifact
             schemaVersion: 0.0.1
   comp-top-items:
     executorLabel: exec-top-items
@@ -1175,7 +1572,7 @@ root:
         evaluation:
           artifactSelectors:
           - outputArtifactKey: evaluation
-            producerSubtask: evaluate
+            producerSubtask: task
         publication:
           artifactSelectors:
           - outputArtifactKey: publication
@@ -1185,128 +1582,10 @@ root:
           - outputArtifactKey: registration
             producerSubtask: register
     tasks:
-      baselines:
+      encoder:
         cachingOptions: {}
         componentRef:
-          name: comp-baselines
-        dependentTasks:
-        - examples
-        - gate
-        - ingest
-        inputs:
-          artifacts:
-            dataset:
-              taskOutputArtifact:
-                outputArtifactKey: dataset
-                producerTask: ingest
-            matrix:
-              taskOutputArtifact:
-                outputArtifactKey: matrix
-                producerTask: examples
-          parameters:
-            task:
-              runtimeValue:
-                constant: 0.0
-        retryPolicy:
-          backoffDuration: 30s
-          backoffFactor: 2.0
-          backoffMaxDuration: 604800s
-          maxRetryCount: 1
-        taskInfo:
-          name: Trees
-      choose:
-        cachingOptions: {}
-        componentRef:
-          name: comp-choose
-        dependentTasks:
-        - gate
-        - ingest
-        - probe
-        inputs:
-          artifacts:
-            dataset:
-              taskOutputArtifact:
-                outputArtifactKey: dataset
-                producerTask: ingest
-            leader:
-              taskOutputArtifact:
-                outputArtifactKey: leader
-                producerTask: probe
-        retryPolicy:
-          backoffDuration: 30s
-          backoffFactor: 2.0
-          backoffMaxDuration: 604800s
-          maxRetryCount: 1
-        taskInfo:
-          name: Refit the winner
-      evaluate:
-        cachingOptions: {}
-        componentRef:
-          name: comp-evaluate
-        dependentTasks:
-        - baselines
-        - choose
-        - finetune
-        - finetune-2
-        - gate
-        - ingest
-        - judge
-        - scorer
-        - top-items
-        - validate
-        inputs:
-          artifacts:
-            blended:
-              taskOutputArtifact:
-                outputArtifactKey: blended
-                producerTask: scorer
-            control:
-              taskOutputArtifact:
-                outputArtifactKey: models
-                producerTask: finetune-2
-            dataset:
-              taskOutputArtifact:
-                outputArtifactKey: dataset
-                producerTask: ingest
-            encoders:
-              taskOutputArtifact:
-                outputArtifactKey: encoders
-                producerTask: choose
-            judgement:
-              taskOutputArtifact:
-                outputArtifactKey: judgement
-                producerTask: judge
-            networks:
-              taskOutputArtifact:
-                outputArtifactKey: models
-                producerTask: finetune
-            ranker:
-              taskOutputArtifact:
-                outputArtifactKey: ranker
-                producerTask: top-items
-            trees:
-              taskOutputArtifact:
-                outputArtifactKey: models
-                producerTask: baselines
-            validation:
-              taskOutputArtifact:
-                outputArtifactKey: validation
-                producerTask: validate
-          parameters:
-            task:
-              runtimeValue:
-                constant: 0.0
-        retryPolicy:
-          backoffDuration: 30s
-          backoffFactor: 2.0
-          backoffMaxDuration: 604800s
-          maxRetryCount: 1
-        taskInfo:
-          name: Evaluate
-      examples:
-        cachingOptions: {}
-        componentRef:
-          name: comp-examples
+          name: comp-encoder
         dependentTasks:
         - gate
         - ingest
@@ -1316,108 +1595,8 @@ root:
               taskOutputArtifact:
                 outputArtifactKey: dataset
                 producerTask: ingest
-          parameters:
-            task:
-              runtimeValue:
-                constant: 0.0
-        retryPolicy:
-          backoffDuration: 30s
-          backoffFactor: 2.0
-          backoffMaxDuration: 604800s
-          maxRetryCount: 1
         taskInfo:
-          name: Examples
-      features:
-        cachingOptions: {}
-        componentRef:
-          name: comp-features
-        dependentTasks:
-        - gate
-        - ingest
-        inputs:
-          artifacts:
-            dataset:
-              taskOutputArtifact:
-                outputArtifactKey: dataset
-                producerTask: ingest
-        retryPolicy:
-          backoffDuration: 30s
-          backoffFactor: 2.0
-          backoffMaxDuration: 604800s
-          maxRetryCount: 1
-        taskInfo:
-          name: Lifecycle features
-      finetune:
-        cachingOptions: {}
-        componentRef:
-          name: comp-finetune
-        dependentTasks:
-        - choose
-        - examples
-        - gate
-        - ingest
-        inputs:
-          artifacts:
-            dataset:
-              taskOutputArtifact:
-                outputArtifactKey: dataset
-                producerTask: ingest
-            encoders:
-              taskOutputArtifact:
-                outputArtifactKey: encoders
-                producerTask: choose
-            matrix:
-              taskOutputArtifact:
-                outputArtifactKey: matrix
-                producerTask: examples
-          parameters:
-            task:
-              runtimeValue:
-                constant: 0.0
-        retryPolicy:
-          backoffDuration: 30s
-          backoffFactor: 2.0
-          backoffMaxDuration: 604800s
-          maxRetryCount: 1
-        taskInfo:
-          name: Networks
-      finetune-2:
-        cachingOptions: {}
-        componentRef:
-          name: comp-finetune-2
-        dependentTasks:
-        - choose
-        - examples
-        - gate
-        - ingest
-        inputs:
-          artifacts:
-            dataset:
-              taskOutputArtifact:
-                outputArtifactKey: dataset
-                producerTask: ingest
-            encoders:
-              taskOutputArtifact:
-                outputArtifactKey: encoders
-                producerTask: choose
-            matrix:
-              taskOutputArtifact:
-                outputArtifactKey: matrix
-                producerTask: examples
-          parameters:
-            control:
-              runtimeValue:
-                constant: true
-            task:
-              runtimeValue:
-                constant: 0.0
-        retryPolicy:
-          backoffDuration: 30s
-          backoffFactor: 2.0
-          backoffMaxDuration: 604800s
-          maxRetryCount: 1
-        taskInfo:
-          name: Control
+          name: Encoder
       gate:
         cachingOptions: {}
         componentRef:
@@ -1476,92 +1655,12 @@ root:
           maxRetryCount: 1
         taskInfo:
           name: Ingest
-      judge:
-        cachingOptions: {}
-        componentRef:
-          name: comp-judge
-        dependentTasks:
-        - choose
-        - gate
-        - ingest
-        inputs:
-          artifacts:
-            dataset:
-              taskOutputArtifact:
-                outputArtifactKey: dataset
-                producerTask: ingest
-            encoders:
-              taskOutputArtifact:
-                outputArtifactKey: encoders
-                producerTask: choose
-        retryPolicy:
-          backoffDuration: 30s
-          backoffFactor: 2.0
-          backoffMaxDuration: 604800s
-          maxRetryCount: 1
-        taskInfo:
-          name: Judge the encoder
-      pretrain:
-        cachingOptions: {}
-        componentRef:
-          name: comp-pretrain
-        dependentTasks:
-        - gate
-        - ingest
-        inputs:
-          artifacts:
-            dataset:
-              taskOutputArtifact:
-                outputArtifactKey: dataset
-                producerTask: ingest
-          parameters:
-            candidate:
-              runtimeValue:
-                constant: history-summary
-        retryPolicy:
-          backoffDuration: 30s
-          backoffFactor: 2.0
-          backoffMaxDuration: 604800s
-          maxRetryCount: 1
-        taskInfo:
-          name: Pretrain history-summary
-      probe:
-        cachingOptions: {}
-        componentRef:
-          name: comp-probe
-        dependentTasks:
-        - gate
-        - ingest
-        - pretrain
-        inputs:
-          artifacts:
-            dataset:
-              taskOutputArtifact:
-                outputArtifactKey: dataset
-                producerTask: ingest
-            encoder:
-              taskOutputArtifact:
-                outputArtifactKey: encoder
-                producerTask: pretrain
-          parameters:
-            candidate:
-              runtimeValue:
-                constant: history-summary
-        retryPolicy:
-          backoffDuration: 30s
-          backoffFactor: 2.0
-          backoffMaxDuration: 604800s
-          maxRetryCount: 1
-        taskInfo:
-          name: Probe history-summary
       publish:
         cachingOptions: {}
         componentRef:
           name: comp-publish
         dependentTasks:
-        - choose
-        - features
-        - gate
+        - encoder
         - ingest
         - register
         inputs:
@@ -1573,7 +1672,7 @@ root:
             encoders:
               taskOutputArtifact:
                 outputArtifactKey: encoders
-                producerTask: choose
+                producerTask: encoder
             registration:
               taskOutputArtifact:
                 outputArtifactKey: registration
@@ -1581,7 +1680,7 @@ root:
             snapshot:
               taskOutputArtifact:
                 outputArtifactKey: snapshot
-                producerTask: features
+                producerTask: encoder
         retryPolicy:
           backoffDuration: 30s
           backoffFactor: 2.0
@@ -1594,18 +1693,15 @@ root:
         componentRef:
           name: comp-register
         dependentTasks:
-        - choose
-        - evaluate
-        - gate
+        - encoder
         - ingest
-        - scorer
-        - top-items
+        - task
         inputs:
           artifacts:
             blended:
               taskOutputArtifact:
                 outputArtifactKey: blended
-                producerTask: scorer
+                producerTask: task
             dataset:
               taskOutputArtifact:
                 outputArtifactKey: dataset
@@ -1613,15 +1709,15 @@ root:
             encoders:
               taskOutputArtifact:
                 outputArtifactKey: encoders
-                producerTask: choose
+                producerTask: encoder
             evaluation:
               taskOutputArtifact:
                 outputArtifactKey: evaluation
-                producerTask: evaluate
+                producerTask: task
             ranker:
               taskOutputArtifact:
                 outputArtifactKey: ranker
-                producerTask: top-items
+                producerTask: encoder
           parameters:
             task:
               runtimeValue:
@@ -1633,24 +1729,17 @@ root:
           maxRetryCount: 1
         taskInfo:
           name: Register
-      scorer:
+      task:
         cachingOptions: {}
         componentRef:
-          name: comp-scorer
+          name: comp-task
         dependentTasks:
-        - baselines
-        - choose
-        - examples
-        - finetune
-        - finetune-2
+        - encoder
         - gate
         - ingest
+        - validate
         inputs:
           artifacts:
-            control:
-              taskOutputArtifact:
-                outputArtifactKey: models
-                producerTask: finetune-2
             dataset:
               taskOutputArtifact:
                 outputArtifactKey: dataset
@@ -1658,50 +1747,21 @@ root:
             encoders:
               taskOutputArtifact:
                 outputArtifactKey: encoders
-                producerTask: choose
-            matrix:
+                producerTask: encoder
+            judgement:
               taskOutputArtifact:
-                outputArtifactKey: matrix
-                producerTask: examples
-            networks:
+                outputArtifactKey: judgement
+                producerTask: encoder
+            ranker:
               taskOutputArtifact:
-                outputArtifactKey: models
-                producerTask: finetune
-            trees:
+                outputArtifactKey: ranker
+                producerTask: encoder
+            validation:
               taskOutputArtifact:
-                outputArtifactKey: models
-                producerTask: baselines
-          parameters:
-            task:
-              runtimeValue:
-                constant: 0.0
-        retryPolicy:
-          backoffDuration: 30s
-          backoffFactor: 2.0
-          backoffMaxDuration: 604800s
-          maxRetryCount: 1
+                outputArtifactKey: validation
+                producerTask: validate
         taskInfo:
-          name: Scorer
-      top-items:
-        cachingOptions: {}
-        componentRef:
-          name: comp-top-items
-        dependentTasks:
-        - gate
-        - ingest
-        inputs:
-          artifacts:
-            dataset:
-              taskOutputArtifact:
-                outputArtifactKey: dataset
-                producerTask: ingest
-        retryPolicy:
-          backoffDuration: 30s
-          backoffFactor: 2.0
-          backoffMaxDuration: 604800s
-          maxRetryCount: 1
-        taskInfo:
-          name: Top items
+          name: Task
       validate:
         cachingOptions: {}
         componentRef:

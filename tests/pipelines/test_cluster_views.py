@@ -9,16 +9,16 @@ import ugl
 from ugl.components.views import _as_text
 from ugl.pipelines.dags import refresh_dag, training_dag
 from ugl.pipelines.deployment import Deployment
-from ugl.pipelines.local import execute
+from ugl.pipelines.local import LOCAL, execute
 from ugl.pipelines.processes import InProcess
 
 LOG = play_log(users=300, days=70)
 CONFIG = smoke(candidates=["history-summary"], scorer={"members": ["trees"]})
 
 
-def run(folder, events, dag=training_dag):
+def run(folder, events, dag=training_dag, deployment=LOCAL):
     folder.mkdir()
-    return execute(dag(CONFIG, Deployment(retries=0)), {"events": [str(events)]}, InProcess(), folder)
+    return execute(dag(CONFIG, deployment), {"events": [str(events)]}, InProcess(), folder)
 
 
 @pytest.mark.parametrize(
@@ -31,7 +31,7 @@ def run(folder, events, dag=training_dag):
 )
 def test_a_bad_log_leaves_its_report_and_fails_at_the_gate(home, tmp_path, log, cause):
     with pytest.raises(ugl.InputError, match=f"(?s){cause}.*output of the step Validate") as refusal:
-        run(tmp_path / "run", saved(tmp_path / "log.csv", log))
+        run(tmp_path / "run", saved(tmp_path / "log.csv", log), deployment=Deployment(retries=0))
     assert "validation.html" not in str(refusal.value)
     (outputs,) = (tmp_path / "run").glob("ugl-training-*")
     assert {step.name for step in outputs.iterdir()} - {"gate"} == {"ingest", "validate"}

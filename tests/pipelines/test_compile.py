@@ -1,6 +1,7 @@
 import json
 import os
 import subprocess
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -26,14 +27,23 @@ def compiled(tmp_path):
     return documents
 
 
-def tasks_by_title(spec):
-    return {task["taskInfo"]["name"]: task for task in spec["root"]["dag"]["tasks"].values()}
-
-
-def upstream(spec, task):
-    tasks = spec["root"]["dag"]["tasks"]
-    direct = [tasks[name] for name in task.get("dependentTasks", [])]
-    return {other["taskInfo"]["name"] for other in direct}.union(*(upstream(spec, other) for other in direct))
+def tasks_by_title(spec, dag=None, before=frozenset()):
+    """The steps, those within a section too, each with the titles of all the steps that it waits for."""
+    tasks, steps, done = (dag or spec["root"]["dag"])["tasks"], {}, {}
+    for name in TopologicalSorter(
+        {name: task.get("dependentTasks", []) for name, task in tasks.items()}
+    ).static_order():
+        task = tasks[name]
+        upstream = before.union(*(done[other] for other in task.get("dependentTasks", [])))
+        inner = spec["components"][task["componentRef"]["name"]].get("dag")
+        own = (
+            tasks_by_title(spec, inner, upstream)
+            if inner
+            else {task["taskInfo"]["name"]: task | {"upstream": upstream}}
+        )
+        steps |= own
+        done[name] = upstream.union(own)
+    return steps
 
 
 @pytest.mark.parametrize(("pipeline", "hash_seed"), [("training", "1"), ("training", "2"), ("refresh", "3")])
@@ -48,21 +58,23 @@ def test_each_candidate_is_a_branch_behind_validation(compiled):
     spec, _ = compiled(config={"candidates": names})
     tasks = tasks_by_title(spec)
     for name in set(names) - {"scratch"}:
-        assert upstream(spec, tasks[f"Pretrain {name}"]) == {"Ingest", "Validate", "Gate"}
-        assert {f"Pretrain {name}", f"Probe {name}"} < upstream(spec, tasks["Refit the winner"])
-    assert upstream(spec, tasks["Publish"]) == tasks.keys() - {"Publish"}
-    assert all("Gate" in upstream(spec, tasks[title]) for title in tasks.keys() - {"Ingest", "Validate", "Gate"})
+        assert tasks[f"Pretrain {name}"]["upstream"] == {"Ingest", "Validate", "Gate"}
+        assert {f"Pretrain {name}", f"Probe {name}"} < tasks["Refit the winner"]["upstream"]
+    assert tasks["Publish"]["upstream"] == tasks.keys() - {"Publish"}
+    assert all("Gate" in tasks[title]["upstream"] for title in tasks.keys() - {"Ingest", "Validate", "Gate"})
 
 
 def test_each_task_has_one_feature_matrix_and_shares_the_encoder(compiled):
     spec, _ = compiled(config={"tasks": {"churn": None, "buys": {"kind": "conversion"}}})
     tasks = tasks_by_title(spec)
     for name in ("churn", "buys"):
-        assert upstream(spec, tasks[f"Trees: {name}"]) == {"Ingest", "Validate", "Gate", f"Examples: {name}"}
-        before = upstream(spec, tasks[f"Evaluate: {name}"])
+        assert tasks[f"Trees: {name}"]["upstream"] == tasks[f"Examples: {name}"]["upstream"] | {f"Examples: {name}"}
+        before = tasks[f"Evaluate: {name}"]["upstream"]
         assert {title for title in before if title.startswith("Examples")} == {f"Examples: {name}"}
         assert "Refit the winner" in before
-    assert upstream(spec, tasks["Publish"]) == tasks.keys() - {"Publish"}
+    assert tasks["Publish"]["upstream"] == tasks.keys() - {"Publish"}
+    shown = {task["taskInfo"]["name"].partition(":")[0] for task in spec["root"]["dag"]["tasks"].values()}
+    assert shown == {"Ingest", "Validate", "Gate", "Encoder", "Task", "Register", "Publish"}
 
 
 def test_a_pipeline_for_a_registered_encoder_has_no_pretraining(tmp_path):
@@ -86,10 +98,10 @@ def test_the_form_has_defaults_and_nothing_is_cached_installed_or_previewed(comp
     parameters = spec["root"]["inputDefinitions"]["parameters"]
     assert parameters.keys() == form and all("defaultValue" in parameter for parameter in parameters.values())
     assert resolve_config(parameters["config"]["defaultValue"]) == ugl.Config()
-    tasks = spec["root"]["dag"]["tasks"].values()
+    tasks = tasks_by_title(spec).values()
     assert not any(task["cachingOptions"] for task in tasks)
     # Even if a client forces caching on, the first task's key is new for each run.
-    (first,) = [task for task in tasks if "dependentTasks" not in task]
+    (first,) = [task for task in tasks if not task["upstream"]]
     assert first["inputs"]["parameters"]["run"]["runtimeValue"]["constant"] == "{{$.pipeline_job_uuid}}"
     for executor in spec["deploymentSpec"]["executors"].values():
         assert "pip" not in " ".join(executor["container"]["command"]).split()

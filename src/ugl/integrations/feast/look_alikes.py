@@ -26,7 +26,7 @@ def look_alikes(seeds: list[str], top: int) -> pa.Table:
 def nearest_users(parts: Parts, seeds: list[str], top: int) -> pa.Table:
     """By the cosine to the seeds' mean, once everyone's mean is taken away. One part is in memory at a time."""
     wanted = pa.array(seeds, pa.string())
-    total = 0
+    total = np.zeros(1)
     users = 0
     own = []
     for part in parts():
