@@ -84,6 +84,10 @@ def test_a_refresh_or_backfill_needs_the_history_that_is_known(nine_weeks, home)
     for log, as_of in ((until(70, since=49), None), (until(40)[::10], START + timedelta(days=40))):
         with pytest.raises(ugl.InputError, match="Nothing was changed: the log lacks"):
             ugl.refresh(log, as_of)
+    with pytest.raises(ugl.InputError, match="Nothing was changed"):
+        ugl.refresh(until(56))
+    drift = ugl.refresh(until(63)).drift
+    assert (drift.volume_ratio, drift.stage_shift) == (1, 0)
     with pytest.raises(ugl.InputError, match=r"trained on the actions.*'event'"):
         ugl.refresh(until(70).rename(columns={"action": "verb"}))
     assert served() == before

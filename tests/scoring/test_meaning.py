@@ -43,6 +43,20 @@ def test_scores_after_the_log_have_the_level_of_the_latest_labels(tmp_path):
     assert means == pytest.approx([0.5, 0.5, 0.2], abs=0.03)
 
 
+def test_a_log_timed_to_the_minute_has_that_level_from_its_very_end(tmp_path):
+    rng = np.random.default_rng(0)
+    log = events(np.arange(1000).repeat(12), rng.integers(60 * 1440, size=12_000) / 1440)
+    run = Stages(tmp_path, smoke(**TREES), log)
+    end = run.data.manifest.as_of
+    assert run.scorer.state.info.recalibration.shift
+    users = np.arange(100).astype(str)
+    now, soon = (
+        run.scorer.score(log, pa.table({"user_id": users, "ts": [ts] * 100}))
+        for ts in (end, end + timedelta(minutes=1))
+    )
+    assert np.median(now / soon) == pytest.approx(1, abs=1e-3)
+
+
 def test_a_blend_that_loses_to_a_member_gives_way_to_it(monkeypatch):
     monkeypatch.setattr("ugl.scoring.blend.PRIOR_SPREAD", 0.001)
     rng = np.random.default_rng(0)

@@ -118,3 +118,18 @@ def test_served_top_items_equal_the_batchs(served, new):
     seen = {"user_id": user, "item_id": found[0]["item_id"], "action": "click", "ts": models[ENCODER].stamp["as_of"]}
     again = models[ENCODER](TopItemsRequest(user_id=user, new=True, events=[seen]))["items"]
     assert seen["item_id"] not in {each["item_id"] for each in again}
+
+
+@pytest.mark.parametrize("served", ["spend"], indirect=True)
+def test_a_mistake_in_a_fresh_events_property_is_refused(served):
+    scorer = served[0][Model("default")]
+    event = {"user_id": "u1", "ts": scorer.edition.as_of.isoformat(), "action": "purchase", "item_id": "g1"}
+    event |= {each.name: None for each in scorer.properties if each.name != "amount"}
+
+    def ask(**properties):
+        return scorer(PredictRequest(instances=[{"user_id": "u1"}], events=[event | properties]))
+
+    assert ask(amount="$20") == ask(amount=20) != ask(amount=None)
+    for mistake in ({"amount": "lots"}, {"amuont": 20}):
+        with pytest.raises(ugl.InputError, match="'amount'"):
+            ask(**mistake)

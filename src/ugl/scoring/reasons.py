@@ -69,7 +69,7 @@ def _last(what: str, minutes: float) -> str:
 
 
 def _number(value: float) -> str:
-    return "unknown" if math.isnan(value) else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+    return "unknown" if math.isnan(value) else f"{value:,.0f}" if abs(value) >= 1000 else f"{round(value, 6) + 0:.4g}"
 
 
 def _share(value: float) -> str:
@@ -190,7 +190,7 @@ OF_ANY_USER = (
         "gaps between active days",
         "user/(gap_.*|last_gap)",
         lambda value: _unless_unknown(
-            "usually {} between active days", value("user/gap_mean") * A_DAY, "active on one day at most"
+            "usually {} between active days", value("user/gap_mean") * A_DAY, "never active on a second day"
         ),
     ),
     Reason(

@@ -131,6 +131,8 @@ def create_app(replica: Replica) -> FastAPI:
 
     @app.get("/v1/models/{task}")
     async def model_ready(task: str) -> dict[str, Any]:
+        if task.endswith(":predict"):
+            raise HTTPException(405, "Send the instances with POST.")
         return {"name": task, "ready": True, **answer.served(Model(task)).stamp}
 
     @app.get("/")

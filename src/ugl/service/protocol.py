@@ -1,16 +1,20 @@
 """Requests and answers, in KServe's V1 protocol."""
 
 import time
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
 import numpy as np
+import pyarrow as pa
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictBool, StrictFloat, StrictInt, StrictStr
 
 from ugl.data.reading import limits
 from ugl.data.reading.columns import snake_case
 from ugl.data.reading.times import EARLIEST, LATEST, epoch_micros
+from ugl.data.reading.values import as_numbers, parse_property
+from ugl.features.properties import Property
 from ugl.schema.errors import InputError
 from ugl.schema.tables import NO_SOURCE, ONLY_ACTION, ONLY_ITEM
 from ugl.schema.time import instant, micros
@@ -21,6 +25,7 @@ MAX_BYTES = 2**20
 MAX_INSTANCES = 1_000
 MAX_EVENTS = 2_000
 MAX_TOP = 1_000
+USUALLY = 0.99
 Status = Literal["ok", "stale", "unknown_user", "unknown_item", "unknown_user_and_item"]
 
 
@@ -153,3 +158,18 @@ def fresh_events(events: list[Event], edition: Edition, zone: str | None) -> lis
         fresh = FreshEvent(str(event.user_id), moment(event.ts, zone), str(action), str(item), source, properties)
         found.setdefault((event.event_id, *fresh[:4]) if event.event_id else place, fresh)
     return list(found.values())
+
+
+def check_properties(events: Sequence[FreshEvent], properties: list[Property]) -> None:
+    """In a log a few such cells do no harm. In a request they are most likely the caller's mistake."""
+    for read in properties:
+        for event in events:
+            if read.name not in event.properties and read.shares.get(event.action, 0) > USUALLY:
+                raise InputError(f"An event {event.action!r} has no {read.name!r}. Give null if it is unknown.")
+        texts = [cell for event in events if isinstance(cell := event.properties.get(read.name), str)]
+        if (
+            read.values is None
+            and texts
+            and (is_stray := as_numbers(parse_property(pa.chunked_array([texts])).cast(pa.string()))[1]).any()
+        ):
+            raise InputError(f"{read.name!r} is a number, and an event has {texts[is_stray.argmax()]!r:.60}.")

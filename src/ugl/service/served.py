@@ -22,7 +22,7 @@ from ugl.scoring.online.scores import OnlineScorer, Question
 from ugl.scoring.scorer import Scorer
 from ugl.scoring.top_items.catalogue import Catalogue
 from ugl.scoring.top_items.ranker import ItemRanker
-from ugl.service.protocol import PredictRequest, TopItemsRequest, fresh_events, row_times
+from ugl.service.protocol import PredictRequest, TopItemsRequest, check_properties, fresh_events, row_times
 
 # By whether the user is known, and then the item.
 STATUSES = (("unknown_user_and_item", "unknown_user"), ("unknown_item", "ok"))
@@ -67,6 +67,7 @@ class ServedScorer(Served):
             ).read()
         self.has_item = scorer.population is not None
         self.context = [name for name in scorer.spec.schema_of("labels").names if name != "item_id"]
+        self.properties = [*scorer.spec.properties, *scorer.encoder.vocabulary.properties]
         self.score = OnlineScorer(scorer, edition, edition.models[key], later)
         self._warm_up()
 
@@ -94,6 +95,7 @@ class ServedScorer(Served):
             },
             fresh_events(request.events, self.edition, self.zone),
         )
+        check_properties(question.fresh, self.properties)
         users = list(dict.fromkeys([*question.users, *(event.user for event in question.fresh)]))
         answer = self.score(question, self.editions.records(self.edition.name, users))
         is_stale = question.ts > micros(self.edition.as_of) + span(self.info.config.serving.stale_after_days)

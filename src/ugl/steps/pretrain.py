@@ -65,10 +65,13 @@ def _pretrained(
     data: Dataset, config: Config, candidate: str, cutoff: datetime, checkpoints: Path | None = None
 ) -> tuple[UserEncoder, ModelResult]:
     started = datetime.now(UTC)
-    past = data.population().before(micros(cutoff))
+    log = data.population()
+    past = log.before(micros(cutoff))
     encoder, result = pretrain_encoder(past, micros(cutoff), data.items, config, candidate, checkpoints=checkpoints)
-    recent_events = np.count_nonzero(past.ts >= micros(cutoff - WINDOW)) / data.manifest.population_share
-    reference = describe_log(recent_events, profiles(past, past.everyone(micros(cutoff)), config.lifecycle))
+    # For drift alone. As of the cutoff, a growing log would differ from itself.
+    end = data.manifest.as_of
+    recent_events = np.count_nonzero(log.ts >= micros(end - WINDOW)) / data.manifest.population_share
+    reference = describe_log(recent_events, profiles(log, log.everyone(micros(end)), config.lifecycle))
     of_the_log = {"simulated": data.task.definition.simulated, "resolution": data.manifest.resolution}
     info = encoder.info.model_copy(update={"reference": reference, **of_the_log})
     return replace(encoder, info=info), result.model_copy(update={"started": started, "finished": datetime.now(UTC)})

@@ -57,7 +57,7 @@ def refresh(events: list[str], as_of: str | None, config: Config, out: Path) -> 
     with open_log(sources, inputs) as log, changing_champions() as champions:
         time = asked or min(log_end(default_as_of(log), info.resolution), datetime.now(UTC).replace(microsecond=0))
         check_log(log, Vocabulary.read(bundle), info.resolution)
-        _check_continuity(champions, log, time, serving)
+        _check_continuity(champions, log, time, serving, is_asked=asked is not None)
         refreshed = renew(champions, log, time, serving)
         if refreshed.served:
             refreshed = _with_tasks(refreshed, champions, log, config.serving)
@@ -140,11 +140,14 @@ def _refresh_champion(publisher: Publisher, bundle: Path, snapshot: Snapshot, lo
     return measure_drift(describe_log(int(events.sum()), pa.concat_tables(stages)), encoder.info.reference, unknown)
 
 
-def _check_continuity(champions: Champions, log: ShardedLog, time: datetime, serving: ServingConfig) -> None:
+def _check_continuity(
+    champions: Champions, log: ShardedLog, time: datetime, serving: ServingConfig, is_asked: bool
+) -> None:
+    """Only a time that was asked for makes a backfill, or a stale export would pass for one."""
     if not any(pc.any(pc.less(shard["ts"], time)).as_py() for shard in log.read("ts")):
         raise InputError(f"The log has no event before {time:%Y-%m-%d %H:%M:%S} UTC.")
     known = known_log(champions.registry)
-    if known and (missing := missing_from(log, time, known, serving, is_backfill=time < known.as_of)):
+    if known and (missing := missing_from(log, time, known, serving, is_backfill=is_asked and time < known.as_of)):
         raise InputError(
             f"Nothing was changed: {missing} A refresh needs the whole log, not only the new events. If old events "
             "expire, set serving.retention_days. If the rest is meant to go, refresh once with "

@@ -6,11 +6,13 @@ from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 from ugl import __version__
 from ugl.config import Config
 from ugl.data.dataset import Dataset
 from ugl.data.log import Rows
+from ugl.data.resolution import retimed_rows
 from ugl.data.stored import save_table
 from ugl.encoding.bundle import FORMAT_VERSION, BundleInfo
 from ugl.evaluation.label_sketch import LabelSketch
@@ -19,6 +21,7 @@ from ugl.runtime.digest import digest
 from ugl.schema.errors import UglError
 from ugl.schema.evaluation import SCORER, TREES, WITHOUT_PRETRAINING
 from ugl.schema.results import ModelResult
+from ugl.schema.tables import TIME
 from ugl.schema.time import DAY, HOUR
 from ugl.scoring.blend import Blend
 from ugl.scoring.calibration import Recalibration
@@ -95,7 +98,9 @@ def _write_state(rows: TrainingSet, fitted: list[Path], blended: Fitted, folder:
     state = StateInfo(end=end, popularity_lasts=None if days is None else timedelta(days=days))
     if task.kind != "sampled_clicks":
         test = data.labels.take(rows.test)
-        state.recalibration = Recalibration.fit(test, blended.logits[rows.test], end, task)
+        # A row at the log's end is timed to the start of its period, and must have the shift too.
+        since = retimed_rows(pa.table({"ts": pa.array([end], TIME)}), data.manifest.resolution)["ts"][0].as_py()
+        state.recalibration = Recalibration.fit(test, blended.logits[rows.test], since, task)
     if task.kind == "labels" and not task.has_item:
         state.active_within = _active_within(rows)
     state.write(folder)

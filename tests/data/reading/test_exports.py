@@ -367,3 +367,13 @@ def test_what_may_surprise_is_said(tmp_path):
     assert "an event for each entry of 'items'" in command("tokens", "--events", listed, "--config", config).err
     cells = saved(tmp_path / "cells.csv", CLEAN.drop(columns="item_id").assign(items='{"item_id": 1}'))
     assert command("tokens", "--events", cells, "--config", config).refused("not read as JSON")
+
+
+def test_an_orders_revenue_counts_once_and_each_items_price_stays(tmp_path):
+    items = [{"item_id": "a", "price": 2}, {"item_id": "b", "price": 3}]
+    (path := tmp_path / "ga4.parquet").write_bytes(
+        parquet(ga4(e) | {"items": items, "ecommerce": {"revenue": 5}} for e in EVENTS)
+    )
+    events = read_events(path, InputConfig(columns={"item_id": "items.item_id"})).to_pandas()
+    totals = [events.filter(like=name).iloc[:, 0].astype(float).sum() for name in ("revenue", "price")]
+    assert len(events) == 2 * len(EVENTS) and totals == [5 * len(EVENTS)] * 2

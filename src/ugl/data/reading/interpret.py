@@ -39,7 +39,8 @@ def named(cells: Cells, choice: Choice, from_folders: dict[str, str]) -> Cells:
     """The cells of the choice's positions, under ugl's names and with a row for each event."""
     positions = choice.positions
     members = [place for place, at in enumerate(positions) if at in choice.members]
-    cells = exploded(cells, members, keeps_empty=not choice.members.intersection(choice.columns.get("ts", ())))
+    is_one_event = not choice.members.intersection(choice.columns.get("ts", ()))
+    cells = exploded(cells, members, keeps_empty=is_one_event)
     at = dict(zip(positions, cells.table.columns, strict=True))
     for each in choice.columns["user_id"] if choice.guests else ():
         ids = parse_ids(at[each], f"{cells.name}: the column user_id").cast(pa.string())
@@ -48,6 +49,12 @@ def named(cells: Cells, choice: Choice, from_folders: dict[str, str]) -> Cells:
     columns |= {
         name: _first_filled([at[each] for each in found], name, cells.name) for name, found in choice.columns.items()
     }
+    if members and is_one_event:
+        # An order's revenue would otherwise count once for each of its items.
+        is_first = pa.array(np.diff(np.asarray(cells.record), prepend=-1) > 0)
+        for name, found in choice.columns.items():
+            if name.startswith(PROPERTY) and choice.members.isdisjoint(found):
+                columns[name] = pc.if_else(is_first, columns[name], None)
     if DATE_PART in columns:
         day = pc.replace_substring_regex(as_text(columns.pop(DATE_PART)), r"[T ]00:00:00[.0]*Z?$", "")
         clock = as_text(columns["ts"])
