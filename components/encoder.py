@@ -23,7 +23,7 @@ def probe(
     candidate: str,
     encoder: Input[Model],
     leader: Output[Model],
-    earlier: Input[Model] | None = None,
+    earlier: Input[Model] = None,
 ) -> None:
     """Judge one candidate frozen, and pass on the better of it and the earlier leader."""
     from pathlib import Path

@@ -16,10 +16,10 @@ def evaluate(
     metrics: Output[Metrics],
     roc: Output[ClassificationMetrics],
     report: Output[HTML],
-    encoders: Input[Model] | None = None,
-    judgement: Input[Artifact] | None = None,
-    control: Input[Model] | None = None,
-    ranker: Input[Model] | None = None,
+    encoders: Input[Model] = None,
+    judgement: Input[Artifact] = None,
+    control: Input[Model] = None,
+    ranker: Input[Model] = None,
     task: int = 0,
 ) -> None:
     """Measure a task's models on its test rows, and decide whether its scorer replaces the champion."""
@@ -52,9 +52,9 @@ def register(
     evaluation: Input[Artifact],
     registration: Output[Artifact],
     mlflow_run: Output[Markdown],
-    encoders: Input[Model] | None = None,
-    earlier: Input[Artifact] | None = None,
-    ranker: Input[Model] | None = None,
+    encoders: Input[Model] = None,
+    earlier: Input[Artifact] = None,
+    ranker: Input[Model] = None,
     task: int = 0,
 ) -> None:
     """Record a task's run in MLflow and register its scorer; for the main task, also the new encoder."""
@@ -86,8 +86,8 @@ def publish(
     registration: Input[Artifact],
     publication: Output[Artifact],
     summary: Output[Markdown],
-    snapshot: Input[Dataset] | None = None,
-    encoders: Input[Model] | None = None,
+    snapshot: Input[Dataset] = None,
+    encoders: Input[Model] = None,
 ) -> None:
     """Make each model that won the champion, and load a winning encoder's vectors into Feast."""
     from pathlib import Path

@@ -36,7 +36,7 @@ def finetune(
     dataset: Input[Dataset],
     matrix: Input[Dataset],
     models: Output[Model],
-    encoders: Input[Model] | None = None,
+    encoders: Input[Model] = None,
     task: int = 0,
     control: bool = False,
 ) -> None:
@@ -61,8 +61,8 @@ def scorer(
     trees: Input[Model],
     networks: Input[Model],
     blended: Output[Model],
-    encoders: Input[Model] | None = None,
-    control: Input[Model] | None = None,
+    encoders: Input[Model] = None,
+    control: Input[Model] = None,
     task: int = 0,
 ) -> None:
     """Blend the fitted models into the task's scorer."""

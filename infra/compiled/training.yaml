@@ -1003,20 +1003,19 @@ deploymentSpec:
           \    trees: Input[Model],\n    networks: Input[Model],\n    blended: Input[Model],\n\
           \    evaluation: Output[Artifact],\n    metrics: Output[Metrics],\n    roc:\
           \ Output[ClassificationMetrics],\n    report: Output[HTML],\n    encoders:\
-          \ Input[Model] | None = None,\n    judgement: Input[Artifact] | None = None,\n\
-          \    control: Input[Model] | None = None,\n    ranker: Input[Model] | None\
-          \ = None,\n    task: int = 0,\n) -> None:\n    \"\"\"Measure a task's models\
-          \ on its test rows, and decide whether its scorer replaces the champion.\"\
-          \"\"\n    from pathlib import Path\n\n    from ugl.components.stage import\
-          \ folder_of, repeated\n    from ugl.components.views import show_evaluation\n\
-          \n    with repeated(\"Evaluate\", dataset, evaluation, task) as work:\n\
-          \        from ugl.steps.evaluate import evaluate\n\n        fitted = [Path(models.path)\
-          \ for models in (blended, networks, control, trees) if models is not None]\n\
-          \        evaluate(\n            work.data,\n            work.config,\n \
-          \           Path(validation.path),\n            folder_of(encoders),\n \
-          \           folder_of(judgement),\n            fitted,\n            work.out,\n\
-          \            folder_of(ranker),\n        )\n        show_evaluation(work.out,\
-          \ metrics, roc, report)\n\n"
+          \ Input[Model] = None,\n    judgement: Input[Artifact] = None,\n    control:\
+          \ Input[Model] = None,\n    ranker: Input[Model] = None,\n    task: int\
+          \ = 0,\n) -> None:\n    \"\"\"Measure a task's models on its test rows,\
+          \ and decide whether its scorer replaces the champion.\"\"\"\n    from pathlib\
+          \ import Path\n\n    from ugl.components.stage import folder_of, repeated\n\
+          \    from ugl.components.views import show_evaluation\n\n    with repeated(\"\
+          Evaluate\", dataset, evaluation, task) as work:\n        from ugl.steps.evaluate\
+          \ import evaluate\n\n        fitted = [Path(models.path) for models in (blended,\
+          \ networks, control, trees) if models is not None]\n        evaluate(\n\
+          \            work.data,\n            work.config,\n            Path(validation.path),\n\
+          \            folder_of(encoders),\n            folder_of(judgement),\n \
+          \           fitted,\n            work.out,\n            folder_of(ranker),\n\
+          \        )\n        show_evaluation(work.out, metrics, roc, report)\n\n"
         image: ugl:0.2.0
         resources:
           cpuRequest: 0.5
@@ -1115,14 +1114,14 @@ deploymentSpec:
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef finetune(\n    dataset: Input[Dataset],\n    matrix: Input[Dataset],\n\
-          \    models: Output[Model],\n    encoders: Input[Model] | None = None,\n\
-          \    task: int = 0,\n    control: bool = False,\n) -> None:\n    \"\"\"\
-          Fit the encoder under a head, and ADFM where the labels have an item. The\
-          \ control has no pretraining.\"\"\"\n    from pathlib import Path\n\n  \
-          \  from ugl.components.stage import folder_of, resumable\n\n    with resumable(\"\
-          Control\" if control else \"Networks\", dataset, models, task, for_new_encoder=control)\
-          \ as work:\n        if work.needed:\n            from ugl.steps.finetune\
-          \ import finetune\n\n            finetune(\n                work.data, work.config,\
+          \    models: Output[Model],\n    encoders: Input[Model] = None,\n    task:\
+          \ int = 0,\n    control: bool = False,\n) -> None:\n    \"\"\"Fit the encoder\
+          \ under a head, and ADFM where the labels have an item. The control has\
+          \ no pretraining.\"\"\"\n    from pathlib import Path\n\n    from ugl.components.stage\
+          \ import folder_of, resumable\n\n    with resumable(\"Control\" if control\
+          \ else \"Networks\", dataset, models, task, for_new_encoder=control) as\
+          \ work:\n        if work.needed:\n            from ugl.steps.finetune import\
+          \ finetune\n\n            finetune(\n                work.data, work.config,\
           \ Path(matrix.path), folder_of(encoders), work.out, work.checkpoints, control\n\
           \            )\n\n"
         image: ugl:0.2.0
@@ -1154,14 +1153,14 @@ deploymentSpec:
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef finetune(\n    dataset: Input[Dataset],\n    matrix: Input[Dataset],\n\
-          \    models: Output[Model],\n    encoders: Input[Model] | None = None,\n\
-          \    task: int = 0,\n    control: bool = False,\n) -> None:\n    \"\"\"\
-          Fit the encoder under a head, and ADFM where the labels have an item. The\
-          \ control has no pretraining.\"\"\"\n    from pathlib import Path\n\n  \
-          \  from ugl.components.stage import folder_of, resumable\n\n    with resumable(\"\
-          Control\" if control else \"Networks\", dataset, models, task, for_new_encoder=control)\
-          \ as work:\n        if work.needed:\n            from ugl.steps.finetune\
-          \ import finetune\n\n            finetune(\n                work.data, work.config,\
+          \    models: Output[Model],\n    encoders: Input[Model] = None,\n    task:\
+          \ int = 0,\n    control: bool = False,\n) -> None:\n    \"\"\"Fit the encoder\
+          \ under a head, and ADFM where the labels have an item. The control has\
+          \ no pretraining.\"\"\"\n    from pathlib import Path\n\n    from ugl.components.stage\
+          \ import folder_of, resumable\n\n    with resumable(\"Control\" if control\
+          \ else \"Networks\", dataset, models, task, for_new_encoder=control) as\
+          \ work:\n        if work.needed:\n            from ugl.steps.finetune import\
+          \ finetune\n\n            finetune(\n                work.data, work.config,\
           \ Path(matrix.path), folder_of(encoders), work.out, work.checkpoints, control\n\
           \            )\n\n"
         image: ugl:0.2.0
@@ -1351,10 +1350,10 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef probe(\n    dataset: Input[Dataset],\n    candidate: str,\n \
           \   encoder: Input[Model],\n    leader: Output[Model],\n    earlier: Input[Model]\
-          \ | None = None,\n) -> None:\n    \"\"\"Judge one candidate frozen, and\
-          \ pass on the better of it and the earlier leader.\"\"\"\n    from pathlib\
-          \ import Path\n\n    from ugl.components.stage import folder_of, resumable\n\
-          \n    with resumable(f\"Probe {candidate}\", dataset, leader, for_new_encoder=True)\
+          \ = None,\n) -> None:\n    \"\"\"Judge one candidate frozen, and pass on\
+          \ the better of it and the earlier leader.\"\"\"\n    from pathlib import\
+          \ Path\n\n    from ugl.components.stage import folder_of, resumable\n\n\
+          \    with resumable(f\"Probe {candidate}\", dataset, leader, for_new_encoder=True)\
           \ as work:\n        if work.needed:\n            from ugl.steps.pretrain\
           \ import probe\n\n            probe(work.data, Path(encoder.path), folder_of(earlier),\
           \ work.out)\n\n"
@@ -1388,15 +1387,15 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef publish(\n    dataset: Input[Dataset],\n    registration: Input[Artifact],\n\
           \    publication: Output[Artifact],\n    summary: Output[Markdown],\n  \
-          \  snapshot: Input[Dataset] | None = None,\n    encoders: Input[Model] |\
-          \ None = None,\n) -> None:\n    \"\"\"Make each model that won the champion,\
-          \ and load a winning encoder's vectors into Feast.\"\"\"\n    from pathlib\
-          \ import Path\n\n    from ugl.components.stage import folder_of, repeated\n\
-          \    from ugl.components.views import show_publication\n\n    with repeated(\"\
-          Publish\", dataset, publication) as work:\n        from ugl.steps.publish\
-          \ import publish\n\n        publish(work.data, work.config, folder_of(snapshot),\
-          \ folder_of(encoders), Path(registration.path), work.out)\n        show_publication(work.out,\
-          \ Path(registration.path), summary)\n\n"
+          \  snapshot: Input[Dataset] = None,\n    encoders: Input[Model] = None,\n\
+          ) -> None:\n    \"\"\"Make each model that won the champion, and load a\
+          \ winning encoder's vectors into Feast.\"\"\"\n    from pathlib import Path\n\
+          \n    from ugl.components.stage import folder_of, repeated\n    from ugl.components.views\
+          \ import show_publication\n\n    with repeated(\"Publish\", dataset, publication)\
+          \ as work:\n        from ugl.steps.publish import publish\n\n        publish(work.data,\
+          \ work.config, folder_of(snapshot), folder_of(encoders), Path(registration.path),\
+          \ work.out)\n        show_publication(work.out, Path(registration.path),\
+          \ summary)\n\n"
         image: ugl:0.2.0
         resources:
           cpuRequest: 0.5
@@ -1427,13 +1426,13 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef register(\n    dataset: Input[Dataset],\n    blended: Input[Model],\n\
           \    evaluation: Input[Artifact],\n    registration: Output[Artifact],\n\
-          \    mlflow_run: Output[Markdown],\n    encoders: Input[Model] | None =\
-          \ None,\n    earlier: Input[Artifact] | None = None,\n    ranker: Input[Model]\
-          \ | None = None,\n    task: int = 0,\n) -> None:\n    \"\"\"Record a task's\
-          \ run in MLflow and register its scorer; for the main task, also the new\
-          \ encoder.\"\"\"\n    from pathlib import Path\n\n    from ugl.components.stage\
-          \ import folder_of, repeated\n    from ugl.components.views import show_registration\n\
-          \n    with repeated(\"Register\", dataset, registration, task) as work:\n\
+          \    mlflow_run: Output[Markdown],\n    encoders: Input[Model] = None,\n\
+          \    earlier: Input[Artifact] = None,\n    ranker: Input[Model] = None,\n\
+          \    task: int = 0,\n) -> None:\n    \"\"\"Record a task's run in MLflow\
+          \ and register its scorer; for the main task, also the new encoder.\"\"\"\
+          \n    from pathlib import Path\n\n    from ugl.components.stage import folder_of,\
+          \ repeated\n    from ugl.components.views import show_registration\n\n \
+          \   with repeated(\"Register\", dataset, registration, task) as work:\n\
           \        from ugl.steps.register import register\n\n        scorer = Path(blended.path)\n\
           \        register(\n            work.data,\n            work.config,\n \
           \           folder_of(encoders),\n            scorer,\n            Path(evaluation.path),\n\
@@ -1470,14 +1469,14 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef scorer(\n    dataset: Input[Dataset],\n    matrix: Input[Dataset],\n\
           \    trees: Input[Model],\n    networks: Input[Model],\n    blended: Output[Model],\n\
-          \    encoders: Input[Model] | None = None,\n    control: Input[Model] |\
-          \ None = None,\n    task: int = 0,\n) -> None:\n    \"\"\"Blend the fitted\
-          \ models into the task's scorer.\"\"\"\n    from pathlib import Path\n\n\
-          \    from ugl.components.stage import folder_of, resumable\n\n    with resumable(\"\
-          Scorer\", dataset, blended, task) as work:\n        if work.needed:\n  \
-          \          from ugl.steps.scorer import scorer\n\n            fitted = [Path(trees.path),\
-          \ Path(networks.path)]\n            scorer(work.data, work.config, Path(matrix.path),\
-          \ folder_of(encoders), fitted, folder_of(control), work.out)\n\n"
+          \    encoders: Input[Model] = None,\n    control: Input[Model] = None,\n\
+          \    task: int = 0,\n) -> None:\n    \"\"\"Blend the fitted models into\
+          \ the task's scorer.\"\"\"\n    from pathlib import Path\n\n    from ugl.components.stage\
+          \ import folder_of, resumable\n\n    with resumable(\"Scorer\", dataset,\
+          \ blended, task) as work:\n        if work.needed:\n            from ugl.steps.scorer\
+          \ import scorer\n\n            fitted = [Path(trees.path), Path(networks.path)]\n\
+          \            scorer(work.data, work.config, Path(matrix.path), folder_of(encoders),\
+          \ fitted, folder_of(control), work.out)\n\n"
         image: ugl:0.2.0
         resources:
           cpuRequest: 0.5

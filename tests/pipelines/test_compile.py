@@ -8,6 +8,7 @@ import pytest
 import yaml
 from commands import UGL
 from kfp.components import load_component_from_file
+from kfp.dsl.executor import create_artifact_instance
 
 import ugl
 from ugl.cli import main
@@ -152,6 +153,15 @@ def test_each_component_compiles_alone(name, tmp_path):
     assert main(["compile", "--component", name, "--image", "ugl:2", "--out", str(tmp_path / "step.yaml")]) == 0
     loaded = load_component_from_file(str(tmp_path / "step.yaml"))
     assert (loaded.name, loaded.component_spec.implementation.container.image) == (name.replace("_", "-"), "ugl:2")
+
+
+@pytest.mark.parametrize("component", COMPONENTS.values(), ids=COMPONENTS)
+def test_an_input_is_built_from_its_annotation_alone_as_on_a_cluster(component):
+    """KFP's driver does not pass on an artifact's type, as kfp.local does."""
+    for name, declared in component.component_spec.inputs.items():
+        if declared.type.startswith("system."):
+            artifact = create_artifact_instance({"uri": "s3://a/b"}, component.python_func.__annotations__[name])
+            assert artifact.path == "/s3/a/b"
 
 
 def test_credentials_are_never_compiled_in(tmp_path, capsys):
