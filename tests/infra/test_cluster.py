@@ -100,10 +100,10 @@ def finished(image, events, tmp_path_factory):
     folder, port, root = tmp_path_factory.mktemp("cluster"), free_port(), admin("printenv", "UGL_PIPELINE_ROOT")
     small = {"cpu": "100m", "memory": "2Gi"}
     ugl.compile(folder / "dag.yaml", CONFIG, Deployment(image=image, resources=small, training_resources=small))
-    forward = ["kubectl", f"--namespace={NAMESPACE}", "port-forward", "service/ml-pipeline", f"{port}:8888"]
+    proxy = ["kubectl", "proxy", f"--address={HOST}", f"--port={port}"]
     with (
-        running(forward, port, folder, lambda: socket.create_connection((HOST, port)).close()) as api,
-        open_client(api.url, None) as client,
+        running(proxy, port, folder, lambda: socket.create_connection((HOST, port)).close()) as api,
+        open_client(f"{api.url}/api/v1/namespaces/{NAMESPACE}/services/ml-pipeline:8888/proxy", None) as client,
     ):
         run = client.create_run_from_pipeline_package(
             str(folder / "dag.yaml"), {"events": [events]}, experiment_name="ugl-test-cluster", pipeline_root=root
