@@ -2,6 +2,7 @@ PYTHON ?= python$(file < .python-version)
 VENV ?= .venv
 IMAGE ?= ugl:0.2.0
 BIN := $(VENV)/bin
+INSTALL ?= $(BIN)/pip install
 COMPILED := infra/compiled
 
 .DEFAULT_GOAL := help
@@ -66,11 +67,11 @@ $(VENV)/.installed: pyproject.toml requirements.lock
 		{ echo 'ugl needs Python 3.14. Install it, or name it: make PYTHON=/path/to/python' >&2; exit 1; }
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
 	sh infra/install-torch.sh $(BIN)/python $(TORCH)
-	$(BIN)/pip install --quiet --no-compile --constraint requirements.lock --editable .
+	$(INSTALL) --quiet --constraint requirements.lock --editable .
 	@# Or a clone named ugl would hide the package from a script that lies beside it.
 	@echo "$$PWD/src" > "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/ugl-src.pth"
 	@touch $@
 
 $(VENV)/.installed-dev: $(VENV)/.installed
-	$(BIN)/pip install --quiet --no-compile --constraint requirements.lock --editable '.[dev,ray,services]'
+	$(INSTALL) --quiet --constraint requirements.lock --editable '.[dev,ray,services]'
 	@touch $@
