@@ -69,7 +69,9 @@ def test_a_bomb_is_refused_within_a_cap_on_memory_and_time(name, tmp_path):
         limits.SMALL_BYTES, limits.GROWTH = 2**22, 100
         resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
         code = main(["tokens", "--events", sys.argv[1]])
-        sys.exit(code if resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < 2**21 else 99)
+        # Not getrusage, whose peak starts from the parent's.
+        peak = int(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0])
+        sys.exit(code if peak < 2**21 else 99)
     """
     done = subprocess.run(
         [sys.executable, "-c", script, saved(tmp_path / name, content())], capture_output=True, text=True
