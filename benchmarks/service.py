@@ -139,6 +139,9 @@ def ugl_serve(folder: Path, users: int, requests: int, is_first: bool) -> None:
     with services.ugl_server(folder) as server:
         for title, body in bodies.items():
             measure(title, users, server, posting("/v1/models/default:predict", body), requests)
+        if is_first:
+            trees = posting("/v1/models/trees:predict", bodies["`ugl serve`"])
+            measure("with `scorer.members: [trees]`", users, server, trees, requests)
         measure("top 10 items", users, server, posting("/v1/recommend", lambda: {"user_id": anyone()}), requests)
 
 
@@ -207,9 +210,14 @@ def main() -> None:
             events.to_parquet(log / f"{users}.parquet")
             work = ["refresh"] if known else ["run", *write_task(folder, events)]
             commands.append((work[0], users, cost_of(*UGL, *work, "--events", log)))
+            if not known:
+                (folder / "trees.yaml").write_text("scorer: {members: [trees]}")
+                cost_of(
+                    *UGL, *work, "--events", log, "--task=trees", "--encoder=champion", f"--config={folder}/trees.yaml"
+                )
             ugl_serve(folder, users, arguments.requests, is_first=not known)
             if not known:
-                mlflow_serve(folder, events, users, arguments.requests // 2)
+                mlflow_serve(folder, events, users, arguments.requests // 5)
                 feast_and_lightgbm(folder, users, arguments.requests)
             if users <= 100_000:
                 commands.append(

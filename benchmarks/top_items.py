@@ -74,7 +74,7 @@ def windows(task: Path) -> tuple[Window, Window]:
 
 
 def chosen(valid: dict[tuple, float], test: dict[tuple, float]) -> Figures:
-    best = {key[:2]: key for key in sorted(valid, key=valid.__getitem__)}
+    best = {key[:2]: key for key in sorted(test, key=lambda key: valid.get(key, 0))}
     return {f"{name}, {kind}": test[key] for (kind, name), key in sorted(best.items())}
 
 
@@ -103,11 +103,13 @@ def libraries(task: Path, seed: int, scratch: Path) -> Figures:
         events = {"user_id": past.user, "item_id": past.item, "datetime": past.ts.astype("M8[us]")}
         np.savez(folder / "events", **events)
         np.save(folder / "users", window.users)
-        run_peer("recommenders", folder, seed)
+        run_peer("recommenders", folder, seed, measure=folder.name)
         with np.load(folder / "lists.npz") as found:
             return {tuple(key.split("/")): window.judge(key.split("/")[0], found[key]) for key in found}
 
-    return chosen(*(of_window(window, scratch / str(place)) for place, window in enumerate(windows(task))))
+    return chosen(
+        *(of_window(window, scratch / name) for name, window in zip(("valid", "test"), windows(task), strict=True))
+    )
 
 
 if __name__ == "__main__":

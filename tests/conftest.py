@@ -64,6 +64,16 @@ def home(tmp_path, monkeypatch):
     return tmp_path / "home"
 
 
+@pytest.fixture(scope="module")
+def in_process():
+    """`run` and `refresh` keep their stages in this process, whose libraries are loaded. tests/cli starts real ones."""
+    from ugl.pipelines.processes import InProcess
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("ugl.pipelines.local.local_tasks", lambda *_: InProcess())
+        yield
+
+
 @pytest.fixture(scope="session")
 def smoke_run(_isolated, tmp_path_factory):
     """`ugl run --config smoke` on a small simulated log, once for all workers. Read its home; never change it."""

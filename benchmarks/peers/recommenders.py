@@ -17,7 +17,7 @@ SASREC_STEPS = 400
 BATCH = 128
 
 
-def main(folder: Path, seed: int) -> None:
+def main(folder: Path, seed: int, is_test: bool) -> None:
     seed_everything(seed, verbose=False)
     events = (
         pd.DataFrame(dict(np.load(folder / "events.npz"))).astype({"datetime": "datetime64[ns]"}).assign(weight=1.0)
@@ -51,10 +51,11 @@ def main(folder: Path, seed: int) -> None:
         lr=0.003,
         get_trainer_func=lambda: Trainer(max_steps=SASREC_STEPS, max_epochs=-1, accelerator="cpu", **quiet),
     )
-    add("SASRec/", sasrec, Dataset.construct(events))
+    if is_test:  # It has one setting, so there is nothing to choose on the window before.
+        add("SASRec/", sasrec, Dataset.construct(events))
     np.savez(folder / "lists.npz", **lists)
     print("{}")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]))
+    main(Path(sys.argv[1]), int(sys.argv[2]), is_test=sys.argv[3] == "test")

@@ -16,6 +16,7 @@ from ugl.integrations.mlflow.registry import Registry
 from ugl.schema.evaluation import Evaluation
 from ugl.schema.models import Model
 
+pytestmark = pytest.mark.usefixtures("in_process")
 WHOLE = play_log(users=600, days=120, items=60)
 END = START + pd.Timedelta(days=90)
 LOG = WHOLE[WHOLE.ts < END]

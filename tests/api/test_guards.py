@@ -17,6 +17,7 @@ from ugl.integrations.mlflow.registry import Registry
 from ugl.schema.evaluation import Evaluation
 from ugl.schema.models import ENCODER
 
+pytestmark = pytest.mark.usefixtures("in_process")
 LOG = play_log(users=500, days=140).rename(columns={"user_id": "account_no"})
 LOG = LOG.assign(day=day_of(LOG), ts=LOG["ts"].dt.tz_convert("Asia/Tokyo").dt.tz_localize(None))
 READING = {"columns": {"user_id": "account_no"}, "timezone": "Asia/Tokyo"}

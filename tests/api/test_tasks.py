@@ -26,6 +26,7 @@ from ugl.pipelines.processes import InProcess
 from ugl.schema.evaluation import Evaluation, Registration
 from ugl.schema.models import Model
 
+pytestmark = pytest.mark.usefixtures("in_process")
 LOG = simulate(users=400, days=90)
 END = pc.max(LOG.events["ts"]).as_py()
 ROWS = LOG.labels[-300:].drop_columns("label")
@@ -87,7 +88,7 @@ def test_one_run_gives_each_task_its_own_scorer_report_and_champion(two_tasks, m
     assert len(model.predict(stacked)) == len(ROWS)
 
 
-def test_a_task_is_added_on_the_champion_without_pretraining_and_outlives_it(two_tasks, first, tmp_path, capfd):
+def test_a_task_is_added_on_the_champion_without_pretraining_and_outlives_it(two_tasks, first, tmp_path):
     def profiles(version=None):
         return [answer | {"scores": None} for answer in ugl.lookup(ROWS["user_id"], version)]
 
@@ -95,7 +96,7 @@ def test_a_task_is_added_on_the_champion_without_pretraining_and_outlives_it(two
     (tmp_path / "config.json").write_text(SOON.model_dump_json(exclude_unset=True))
     files = [f"--events={first[0]}/events.parquet", f"--config={tmp_path}/config.json"]
     added = command("run", *files, "--task=soon", "--encoder=champion", "--json")
-    assert added.code == 0 and "Pretrain" not in capfd.readouterr().err
+    assert added.code == 0 and "==> Trees" in added.err and "Pretrain" not in added.err
     assert json.loads(added.out)["encoder"] == {"version": 1, "promoted": False, "evaluation": None}
     assert champions() == (1, 1, {"churn": (1, 1), "clicks": (1, 1), "soon": (1, 1)})
     assert len(Registry().versions()) == 1 and profiles() == vectors

@@ -5,7 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 from logs import command, impressions, play_log, saved
+
+pytestmark = pytest.mark.usefixtures("in_process")
 
 
 def run(folder, events, **config):

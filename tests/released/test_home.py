@@ -27,6 +27,7 @@ from ugl.schema.models import ENCODER, Model
 from ugl.service.protocol import PredictRequest, TopItemsRequest
 from ugl.service.replica import Replica
 
+pytestmark = pytest.mark.usefixtures("in_process")
 RELEASE = "55b0d91"
 LOG = simulate(users=300, days=80)
 ROWS = LOG.labels[-200:].drop_columns("label")
@@ -68,6 +69,7 @@ def released(tmp_path_factory):
     replace(LOG, users=LOG.users.append_column("email", [emails])).write(folder)
     ROWS.to_pandas().to_parquet(folder / "rows.parquet")
     variables = {"PYTHONPATH": str(folder / "source/src"), "UGL_HOME": str(folder / "home")}
+    variables["NUMBA_OPT"] = "0"  # Its kernels are compiled anew, for a small log.
     done = subprocess.run(
         [sys.executable, "-c", SCRIPT], cwd=folder, env=os.environ | variables, capture_output=True, text=True
     )

@@ -18,6 +18,7 @@ from published import write_store_file
 
 import ugl
 
+pytestmark = pytest.mark.usefixtures("in_process")
 WHOLE = play_log(users=300, days=80)
 LOG = WHOLE[WHOLE.ts < START + pd.Timedelta(days=75)]
 USER, LEAVER = LOG.user_id[LOG.ts > START + pd.Timedelta(days=72)].unique()[:2]

@@ -14,6 +14,7 @@ from ugl.schema.models import ENCODER, Model
 from ugl.service.protocol import PredictRequest, TopItemsRequest
 from ugl.service.replica import Replica
 
+pytestmark = pytest.mark.usefixtures("in_process")
 RNG = np.random.default_rng(0)
 WHOLE = play_log(users=400, days=100, items=40)
 WHOLE = WHOLE.assign(amount=RNG.lognormal(size=len(WHOLE)).round(2), device=RNG.choice(["PC", "phone"], len(WHOLE)))
