@@ -164,9 +164,10 @@ def mlflow_server(folder, database=None, storage=None, port=None):
 
 @contextmanager
 def feast_server(repo, python=sys.executable, registry_seconds=1):
-    """`feast serve` on the feature_store.yaml in `repo`."""
+    """`feast serve` on the feature_store.yaml in `repo`, started as docs/lookup.md says."""
+    uncached = "import functools, sqlite3; sqlite3.connect = functools.partial(sqlite3.connect, cached_statements=0)"
     port = free_port()
-    command = [python, "-c", "from feast.cli.cli import cli; cli()", "-c", repo, "serve", "--host", HOST]
+    command = [python, "-c", f"{uncached}; from feast.cli.cli import cli; cli()", "-c", repo, "serve", "--host", HOST]
     command += ["--port", port, "--registry_ttl_sec", registry_seconds, "--no-access-log", "--max-requests=0"]
     with running(command, port, repo, answers(port, "/health"), cwd=repo) as it:
         yield it

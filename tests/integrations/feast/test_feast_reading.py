@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -52,6 +53,13 @@ def test_ids_in_python_may_be_whole_numbers_but_not_floats(home):
     assert ugl.lookup([]) == []
     with pytest.raises(ugl.InputError, match="whole number"):
         ugl.lookup([7.6561198e16])
+
+
+def test_threads_each_get_their_own_user(home):
+    serve(1, 100)
+    with ThreadPoolExecutor(4) as pool:
+        found = [answer["events_total"] for (answer,) in pool.map(ugl.lookup, USERS * 100)]
+    assert found == list(range(100, 100 + len(USERS))) * 100
 
 
 def test_lookup_loads_nothing_heavy_but_feast(home):

@@ -1,8 +1,9 @@
 """Reads what was published, online and point in time. Loads neither torch nor MLflow."""
 
 import logging
+import threading
 from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from pathlib import Path
@@ -38,6 +39,8 @@ from ugl.integrations.feast.stores import open_store
 from ugl.schema.errors import InputError
 
 log = logging.getLogger(__name__)
+# Feast's SQLite store has one connection, whose cached statements give threads each other's rows.
+_SQLITE_TURNS = threading.Lock()
 
 
 class _NothingPublishedError(InputError):
@@ -65,7 +68,8 @@ def look_up(users: list[str], version: int | None) -> list[dict[str, Any]]:
 
 def _answers(feast: FeatureStore, view: FeatureView, users: list[str]) -> list[dict[str, Any]]:
     # `get_online_features` would first import the driver of every store that is installed.
-    found = feast.provider.online_read(feast.config, view, entity_keys(users), field_names(view))
+    with _SQLITE_TURNS if "sqlite" in feast.config.online_store.type else nullcontext():
+        found = feast.provider.online_read(feast.config, view, entity_keys(users), field_names(view))
     return [_answer(view, values) for _, values in found]
 
 
