@@ -29,7 +29,6 @@ def install(requirement, folder):
 
 def run_in(folder, command, *arguments):
     environment = {name: value for name, value in os.environ.items() if name not in ("UGL_HOME", "PYTHONPATH")}
-    environment["NUMBA_OPT"] = "0"  # Each installation compiles the kernels anew, for a small log.
     folder.mkdir(exist_ok=True)
     done = subprocess.run(
         [command, "run", "--json", *arguments], cwd=folder, env=environment, capture_output=True, text=True

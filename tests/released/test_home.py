@@ -69,7 +69,6 @@ def released(tmp_path_factory):
     replace(LOG, users=LOG.users.append_column("email", [emails])).write(folder)
     ROWS.to_pandas().to_parquet(folder / "rows.parquet")
     variables = {"PYTHONPATH": str(folder / "source/src"), "UGL_HOME": str(folder / "home")}
-    variables["NUMBA_OPT"] = "0"  # Its kernels are compiled anew, for a small log.
     done = subprocess.run(
         [sys.executable, "-c", SCRIPT], cwd=folder, env=os.environ | variables, capture_output=True, text=True
     )
